@@ -1,0 +1,1 @@
+"""Speed and quality beside the rivals. Run `python -m benchmarks --help`."""

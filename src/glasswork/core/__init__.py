@@ -1,0 +1,1 @@
+"""What every package shares: errors, metrics, goals, protocols, results and running work."""

@@ -1,0 +1,1 @@
+"""One door for models, and the catalogue of learners."""

@@ -1,0 +1,1 @@
+"""Class prevalences in a batch."""

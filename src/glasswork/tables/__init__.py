@@ -1,0 +1,1 @@
+"""Reading, typing, cleaning, splitting and checking tables."""

@@ -1,0 +1,26 @@
+"""The manual's Python blocks run, page by page, in an empty folder."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```python\n(.*?)^```", re.M | re.S)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.stem
+)
+def test_python_blocks_run(page, tmp_path, monkeypatch, request):
+    text = page.read_text("utf-8")
+    blocks = BLOCK.findall(text)
+    if any("../shared/" in block for block in blocks):
+        (tmp_path / "shared").symlink_to(request.getfixturevalue("shared").parent)
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    names = {"__name__": "__main__"}
+    for block in blocks:
+        exec(compile(block, str(page), "exec"), names)
