@@ -1,1 +1,5 @@
 """Linear and spline models."""
+
+from glasswork.linear.additive import Additive
+
+__all__ = ["Additive"]
