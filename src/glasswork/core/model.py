@@ -7,7 +7,9 @@ from typing import Any, Literal, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
-from glasswork.core.frames import as_frame, select
+from glasswork.core.errors import GlassworkError, listing, unknown
+from glasswork.core.frames import as_frame, is_sparse, select
+from glasswork.core.labels import class_position
 from glasswork.core.types import Array, Table
 
 Link = Literal["identity", "logit", "softmax", "log"]
@@ -92,6 +94,9 @@ class Model:
         background: Typical rows that came with the model.
         threshold: The cut-off on the positive class's probability that came with the model.
         retype: Reads a table's cells as the model's training data was read. Applying it twice changes nothing.
+        scores_only: A classifier has no probabilities of its own. `function` gives the softmax of its decision
+            scores, which ranks rows but is not calibrated.
+        absent: What the cells that a sparse matrix leaves out stand for. XGBoost reads them as gaps.
     """
 
     function: Callable[[pd.DataFrame], Array]
@@ -103,17 +108,51 @@ class Model:
     background: pd.DataFrame | None = None
     threshold: float | None = None
     retype: Callable[[pd.DataFrame], pd.DataFrame] | None = None
+    scores_only: bool = False
+    absent: float = 0.0
 
     def prepare(self, X: Table) -> pd.DataFrame:
         """The model's columns of `X`, in its order and types, in the user's own units and labels."""
+        if self.absent != 0 and is_sparse(X):
+            stored, X = X.tocoo(), np.full(X.shape, self.absent)
+            X[stored.row, stored.col] = stored.data
         frame = as_frame(X, self.features)
-        if self.features is not None:
-            frame = select(frame, self.features)
+        if self.features is not None and (labels := frame.columns.tolist()) != list(self.features):
+            # LightGBM records names with underscores for spaces.
+            spelled = {label.replace(" ", "_"): label for label in labels} | dict(
+                zip(labels, labels, strict=True)
+            )
+            frame = select(frame, [spelled.get(name, name) for name in self.features])
         return frame if self.retype is None else self.retype(frame)
 
     def predict(self, X: Table) -> Array:
         """Rows × outputs: a probability for each class, or the predicted values."""
         return self.function(self.prepare(X))
+
+    def output_names(self, count: int) -> list[Any]:
+        """The label of each of its `count` outputs."""
+        if self.classes is not None:
+            return list(np.asarray(self.classes).tolist())
+        return list(self.outputs or (["prediction"] if count == 1 else range(count)))
+
+    def find_output(self, output: Any, count: int) -> int | None:
+        """The position of `output`, a class or a name or number of an output, among the model's `count`.
+
+        By default it is the only output or the positive class. With more classes there is no default: None.
+        """
+        if self.classes is not None:
+            return self.positive if output is None else class_position(self.classes, output)
+        names = self.output_names(count)
+        if output is None:
+            if count > 1:
+                raise GlassworkError(
+                    f"This model has {count} outputs. Choose one with output=: {listing(names)}."
+                )
+            return 0
+        for spellings in (names, range(count)):
+            if str(output) in (spelled := [str(name) for name in spellings]):
+                return spelled.index(str(output))
+        raise unknown("output", output, names)
 
 
 @runtime_checkable

@@ -1,0 +1,249 @@
+"""Laying trees out as a flat forest, and joining forests."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from glasswork.core.errors import GlassworkError
+from glasswork.core.types import Array
+from glasswork.trees.forest import Forest, starts
+
+_LARGEST_CODE = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """One binary tree as plain arrays, with an entry for each node. Node 0 is the root; the rest lie in any order.
+
+    Attributes:
+        left: A node's left child; negative at a leaf.
+        right: Its right child.
+        feature: The column that it reads.
+        threshold: `x <= threshold` goes left, in float64.
+        value: Nodes × outputs, or one number a node. Only the leaves' values are read.
+        missing_left: Whether a gap goes left. None sends all gaps right.
+        categories: For each node that splits on integer codes, those that go left. Its threshold is not read.
+        cover: The weight of training rows that reached each node, if known. Only the leaves' are read.
+        output: The first of the forest's outputs that this tree adds to.
+    """
+
+    left: Array
+    right: Array
+    feature: Array
+    threshold: Array
+    value: Array
+    missing_left: Array | None = None
+    categories: Mapping[int, Sequence[int] | Array] = field(default_factory=dict)
+    cover: Array | None = None
+    output: int = 0
+
+
+class BitSets(NamedTuple):
+    """Sets of codes: `nodes[i]` owns the next `sizes[i]` of the 32-bit `words`."""
+
+    nodes: Array
+    sizes: Array
+    words: Array
+
+    @classmethod
+    def pack(cls, categories: Mapping[int, Sequence[int] | Array]) -> "BitSets":
+        sets = [np.asarray(codes, dtype=np.intp) for codes in categories.values()]
+        codes = np.concatenate([np.zeros(0, np.intp), *sets])
+        if ((codes < 0) | (codes > _LARGEST_CODE)).any():
+            raise GlassworkError(f"Category codes must lie between 0 and {_LARGEST_CODE:,}. Renumber them.")
+        owner = np.repeat(np.arange(len(sets)), [len(one) for one in sets])
+        sizes = np.zeros(len(sets), np.intp)
+        np.maximum.at(sizes, owner, codes // 32 + 1)
+        words = np.zeros(sizes.sum(), np.uint32)
+        np.bitwise_or.at(words, starts(sizes)[owner] + codes // 32, (1 << codes % 32).astype(np.uint32))
+        return cls(np.array(list(categories), dtype=np.intp), sizes, words)
+
+
+def from_trees(
+    trees: Sequence[Tree], columns: int | None, outputs: int | None, offset: Array | float
+) -> Forest:
+    if not trees:
+        raise GlassworkError("A forest needs at least one tree.")
+    sizes = np.array([len(tree.left) for tree in trees])
+    first = starts(sizes)
+    values = [np.reshape(tree.value, (size, -1)) for tree, size in zip(trees, sizes, strict=True)]
+    output = np.array([tree.output for tree in trees])
+    widths = np.array([value.shape[1] for value in values])
+    outputs = outputs or int((output + widths).max())
+    if widths.min() != widths.max():
+        values = [_widen(value, at, outputs) for value, at in zip(values, output, strict=True)]
+        output = np.zeros_like(output)
+    covers = [tree.cover for tree in trees if tree.cover is not None]
+    nodes = Tree(
+        left=np.concatenate([tree.left for tree in trees]),
+        right=np.concatenate([tree.right for tree in trees]),
+        feature=np.concatenate([tree.feature for tree in trees]),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        value=np.concatenate(values),
+        missing_left=np.concatenate(
+            [
+                np.zeros(len(tree.left), bool) if tree.missing_left is None else tree.missing_left
+                for tree in trees
+            ]
+        ),
+        categories={
+            first[index] + node: codes
+            for index, tree in enumerate(trees)
+            for node, codes in tree.categories.items()
+        },
+        cover=np.concatenate(covers) if len(covers) == len(trees) else None,
+    )
+    if columns is None:
+        columns = int(nodes.feature[nodes.left >= 0].max(initial=0)) + 1
+    return lay_out(nodes, first[:-1], columns, np.zeros(outputs) + offset, output)
+
+
+def lay_out(
+    nodes: Tree,
+    roots: Array,
+    columns: int,
+    offset: Array,
+    output: Array | None = None,
+    sets: BitSets | None = None,
+) -> Forest:
+    """A forest from many trees' nodes in one set of arrays, where children count from their tree's root.
+
+    All trees advance together, a level at a time, so the Python overhead grows only with the depth.
+    """
+    order, tree = _breadth_first(nodes, roots)
+    inner = np.flatnonzero(nodes.left[order] >= 0)
+    origin, count = order[inner], len(order)
+    # Breadth first, the k-th split of a tree has the children 2k + 1 and 2k + 2.
+    child = np.arange(count, dtype=np.uint32)
+    child[inner] = 2 * np.arange(len(inner)) + tree[inner] + 1
+    feature, threshold, missing_left = (
+        np.zeros(count, np.uint32),
+        np.full(count, np.inf),
+        np.ones(count, bool),
+    )
+    feature[inner], threshold[inner] = nodes.feature[origin], nodes.threshold[origin]
+    missing_left[inner] = False if nodes.missing_left is None else nodes.missing_left[origin]
+    output = np.zeros(len(roots), np.intp) if output is None else output
+    value = np.take(nodes.value.reshape(len(nodes.left), -1), order, axis=0).astype(np.float64, copy=False)
+    if (feature >= columns).any() or ((output < 0) | (output + value.shape[1] > len(offset))).any():
+        raise GlassworkError(f"A tree reaches past the model's {columns} columns or {len(offset)} outputs.")
+
+    set_start, set_words = np.zeros(count + 1, np.uint32), np.zeros(0, np.uint32)
+    sets = BitSets.pack(nodes.categories) if sets is None else sets
+    if len(sets.nodes):
+        owned = np.full(len(nodes.left), -1)
+        owned[sets.nodes] = np.arange(len(sets.nodes))
+        holders = inner[owned[origin] >= 0]
+        which, sizes = owned[order[holders]], np.zeros(count, np.intp)
+        threshold[holders], sizes[holders] = np.nan, sets.sizes[which]
+        set_start = starts(sizes)
+        shift = np.repeat(starts(sets.sizes)[which] - set_start[holders], sets.sizes[which])
+        set_words = sets.words[shift + np.arange(len(shift))]
+
+    forest = Forest(
+        start=starts(np.bincount(tree, minlength=len(roots))),
+        output=output,
+        child=child,
+        feature=feature,
+        threshold=threshold,
+        missing_left=missing_left,
+        set_start=set_start,
+        set_words=set_words,
+        value=value,
+        cover=None if nodes.cover is None else nodes.cover[order],
+        offset=offset,
+        gap_marker=np.full(columns, np.nan),
+    )
+    _fill_splits(forest)
+    return forest
+
+
+def _breadth_first(nodes: Tree, roots: Array) -> tuple[Array, Array]:
+    """The nodes that the roots reach, tree by tree and level by level, and the tree of each."""
+    ends = np.append(roots[1:], len(nodes.left))
+    level, tree = roots, np.arange(len(roots), dtype=np.uint16 if len(roots) < 2**16 else np.uint32)
+    levels, owners, reached = [level], [tree], len(level)
+    while len(inner := np.flatnonzero(nodes.left[level] >= 0)):
+        level, tree = level[inner], np.repeat(tree[inner], 2)
+        children = np.column_stack([nodes.left[level], nodes.right[level]]).ravel().astype(np.intp)
+        level = children + roots[tree]
+        reached += len(level)
+        if reached > len(nodes.left) or (children < 0).any() or (level >= ends[tree]).any():
+            raise GlassworkError("The nodes do not form trees: a child is missing, or has two parents.")
+        levels.append(level)
+        owners.append(tree)
+    owner = np.concatenate(owners)
+    by_tree = np.argsort(owner, kind="stable")
+    return np.concatenate(levels)[by_tree], owner[by_tree]
+
+
+def _fill_splits(forest: Forest) -> None:
+    """Work out each split's cover and mean from its leaves. Libraries store other things there, or nothing."""
+    value, cover = forest.value, forest.cover
+    for level in reversed(list(forest.levels())):
+        left = forest.child[level].astype(np.intp)
+        share = np.full(len(level), 0.5)
+        if cover is not None:
+            cover[level] = total = cover[left] + cover[left + 1]
+            np.divide(cover[left], total, out=share, where=total > 0)
+        low, high = np.take(value, left, axis=0), np.take(value, left + 1, axis=0)
+        value[level] = high + share[:, None] * (low - high)
+
+
+def _widen(value: Array, output: Array | int, outputs: int) -> Array:
+    wide = np.zeros((len(value), outputs))
+    np.put_along_axis(wide, np.reshape(output, (-1, 1)) + np.arange(value.shape[1]), value, axis=1)
+    return wide
+
+
+def place(forest: Forest, columns: Array, count: int, outputs: Array | None = None, width: int = 0) -> Forest:
+    """The same forest inside a larger model, where it reads `columns` out of `count` and gives `outputs` of `width`."""
+    gap_marker = np.full(count, np.nan)
+    gap_marker[columns] = forest.gap_marker
+    forest = replace(
+        forest, feature=np.where(forest.is_leaf, 0, columns[forest.feature]), gap_marker=gap_marker
+    )
+    if outputs is None or np.array_equal(outputs, np.arange(width)):
+        return forest
+    spread = np.eye(width)[outputs]
+    value = _widen(forest.value, np.repeat(forest.output, np.diff(forest.start)), forest.outputs) @ spread
+    return replace(forest, value=value, offset=forest.offset @ spread, output=np.zeros(forest.trees))
+
+
+def combine(forests: Sequence[Forest], weights: Sequence[float] | Array | None = None) -> Forest:
+    """One forest whose raw output is the weighted sum of theirs. With no weights, it is their mean."""
+    if not forests:
+        raise GlassworkError("There are no forests to combine.")
+    first = forests[0]
+    weights = np.full(len(forests), 1 / len(forests)) if weights is None else np.asarray(weights, dtype=float)
+    if len(weights) != len(forests):
+        raise GlassworkError(f"There are {len(forests)} forests and {len(weights)} weights. Give one each.")
+    for forest in forests:
+        if forest.outputs != first.outputs or not np.array_equal(forest.gap_marker, first.gap_marker, True):
+            raise GlassworkError("Forests can be combined only if their columns, gaps and outputs are alike.")
+    values = [forest.value * weight for forest, weight in zip(forests, weights, strict=True)]
+    output = np.concatenate([forest.output for forest in forests])
+    if len({value.shape[1] for value in values}) > 1:
+        values = [
+            _widen(value, np.repeat(forest.output, np.diff(forest.start)), first.outputs)
+            for forest, value in zip(forests, values, strict=True)
+        ]
+        output = np.zeros_like(output)
+    shifts = starts(np.array([len(value) for value in values])).tolist()
+    covers = [forest.cover for forest in forests if forest.cover is not None]
+    return Forest(
+        start=starts(np.concatenate([np.diff(forest.start) for forest in forests])),
+        output=output,
+        child=np.concatenate([forest.child + shift for forest, shift in zip(forests, shifts, strict=False)]),
+        feature=np.concatenate([forest.feature for forest in forests]),
+        threshold=np.concatenate([forest.threshold for forest in forests]),
+        missing_left=np.concatenate([forest.missing_left for forest in forests]),
+        set_start=starts(np.concatenate([np.diff(forest.set_start) for forest in forests])),
+        set_words=np.concatenate([forest.set_words for forest in forests]),
+        value=np.concatenate(values),
+        cover=np.concatenate(covers) if len(covers) == len(forests) else None,
+        offset=weights @ np.array([forest.offset for forest in forests]),
+        gap_marker=first.gap_marker,
+    )

@@ -1,0 +1,83 @@
+"""Kernels that send rows down the trees."""
+
+import numpy as np
+
+from glasswork.core.jit import inline, kernel
+from glasswork.core.types import Array
+from glasswork.trees.forest import Splits
+
+#: Rows that descend together. Their steps do not depend on each other, so the processor overlaps them.
+LANES = 32
+# Rows that stay in the cache while every tree passes over them.
+_BATCH = 512
+ONE = np.uint32(1)
+
+
+@kernel
+def goes_left(splits: Splits, node: int, cell: float) -> bool:
+    threshold = splits.threshold[node]
+    left = (cell <= threshold) | ((cell != cell) & splits.missing_left[node])
+    if threshold != threshold:
+        first = splits.set_start[node]
+        if -1.0 < cell < 32.0 * (splits.set_start[node + ONE] - first):
+            code = np.uint32(cell)
+            left = (splits.set_words[first + (code >> np.uint32(5))] >> (code & np.uint32(31))) & ONE != 0
+    return left
+
+
+@inline
+def is_plain(splits: Splits, cells: Array) -> bool:
+    """Whether one comparison settles every split: there are no categories and no gaps."""
+    gaps = 0
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            gaps += cells[row, column] != cells[row, column]
+    return gaps == 0 and len(splits.set_words) == 0
+
+
+@kernel
+def descend(splits: Splits, tree: int, cells: Array, first: int, count: int, plain: bool, at: Array) -> None:
+    """Put the leaves of `count` rows, from row `first` on, in `at`. Rows that arrive early wait at their leaf."""
+    child, feature, threshold = splits.child, splits.feature, splits.threshold
+    for lane in range(count):
+        at[lane] = splits.start[tree]
+    moved = True
+    while moved:
+        moved = False
+        if plain:
+            for lane in range(count):
+                node = at[lane]
+                left = cells[np.uint64(first + lane), feature[node]] <= threshold[node]
+                at[lane] = step = np.uint32(child[node] + np.uint32(not left))
+                moved |= child[step] != step
+        else:
+            for lane in range(count):
+                node = at[lane]
+                left = goes_left(splits, node, cells[np.uint64(first + lane), feature[node]])
+                at[lane] = step = np.uint32(child[node] + np.uint32(not left))
+                moved |= child[step] != step
+
+
+@kernel
+def add_leaf_values(splits: Splits, value: Array, output: Array, cells: Array, raw: Array) -> None:
+    """Add to each row of `raw` the values of its leaves, in the order of the trees."""
+    at, plain = np.empty(LANES, np.uint32), is_plain(splits, cells)
+    for batch in range(0, len(cells), _BATCH):
+        for tree in range(len(output)):
+            for first in range(batch, min(batch + _BATCH, len(cells)), LANES):
+                count = min(LANES, len(cells) - first)
+                descend(splits, tree, cells, first, count, plain, at)
+                for part in range(value.shape[1]):
+                    column = np.uint64(output[tree] + part)
+                    for lane in range(count):
+                        raw[np.uint64(first + lane), column] += value[at[lane], part]
+
+
+@kernel
+def find_leaves(splits: Splits, cells: Array) -> Array:
+    """Trees × rows."""
+    leaves, plain = np.empty((len(splits.start) - 1, len(cells)), np.uint32), is_plain(splits, cells)
+    for tree in range(len(leaves)):
+        for first in range(0, len(cells), LANES):
+            descend(splits, tree, cells, first, min(LANES, len(cells) - first), plain, leaves[tree, first:])
+    return leaves
