@@ -1,5 +1,8 @@
 """Random forests of every awkward kind, and slow, obvious oracles for what the kernels compute."""
 
+from itertools import permutations
+from math import comb
+
 import numpy as np
 
 from glasswork.trees import Forest, Tree
@@ -69,3 +72,23 @@ def expectation(tree, row, known=None, node=0):
     share = cover(tree, tree.left[node]) / cover(tree, node) if cover(tree, node) else 0.5
     left, right = (expectation(tree, row, known, child[node]) for child in (tree.left, tree.right))
     return share * left + (1 - share) * right
+
+
+def coalitions(players):
+    return (np.arange(2**players)[:, None] >> np.arange(players) & 1).astype(bool)
+
+
+def shapley(worth, players):
+    """Values and the interaction matrix from their definitions. `worth` takes a mask of players."""
+    table = [worth(mask) for mask in coalitions(players)]
+    values, pairs = np.zeros(players), np.zeros((players, players))
+    for group in range(2**players):
+        size, outside = group.bit_count(), [player for player in range(players) if not group >> player & 1]
+        for i in outside:
+            values[i] += (table[group | 1 << i] - table[group]) / (players * comb(players - 1, size))
+        for i, j in permutations(outside, 2):
+            joint = (
+                table[group | 1 << i | 1 << j] - table[group | 1 << i] - table[group | 1 << j] + table[group]
+            )
+            pairs[i, j] += joint / (2 * (players - 1) * comb(players - 2, size))
+    return values, pairs + np.diag(values - pairs.sum(axis=1))

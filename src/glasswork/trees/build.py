@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glasswork.core.errors import GlassworkError
+from glasswork.core.parallel import blocks
 from glasswork.core.types import Array
 from glasswork.trees.forest import Forest, starts
 
@@ -190,6 +191,18 @@ def _fill_splits(forest: Forest) -> None:
             np.divide(cover[left], total, out=share, where=total > 0)
         low, high = np.take(value, left, axis=0), np.take(value, left + 1, axis=0)
         value[level] = high + share[:, None] * (low - high)
+
+
+def recount(forest: Forest, matrix: Array) -> Forest:
+    """The same forest with the rows of `matrix` as its cover. Where none arrives, the old proportions hold."""
+    cover = (
+        np.zeros(len(forest.child)) if forest.cover is None else forest.cover * (1e-15 / forest.cover.max())
+    )
+    for rows in blocks(len(matrix), max(32, 2**22 // forest.trees)):
+        cover += np.bincount(forest.leaves(matrix[rows]).ravel(), minlength=len(cover))
+    recounted = replace(forest, cover=cover, value=forest.value.copy())
+    _fill_splits(recounted)
+    return recounted
 
 
 def _widen(value: Array, output: Array | int, outputs: int) -> Array:

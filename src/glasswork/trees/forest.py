@@ -104,6 +104,11 @@ class Forest:
         return len(self.offset)
 
     @cached_property
+    def memo(self) -> dict[Any, Any]:
+        """What analyses have prepared from this forest, so that each does it once."""
+        return {}
+
+    @cached_property
     def splits(self) -> Splits:
         return Splits(*(getattr(self, name) for name in Splits._fields))
 
@@ -217,6 +222,10 @@ class Forest:
         forest = cls(**state)
         _check(forest)
         return forest
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Leaves behind what was cached.
+        return Forest, tuple(getattr(self, field.name) for field in fields(self))
 
     def __repr__(self) -> str:
         return (

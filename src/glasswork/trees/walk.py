@@ -1,5 +1,7 @@
 """Kernels that send rows down the trees."""
 
+from typing import Any
+
 import numpy as np
 
 from glasswork.core.jit import inline, kernel
@@ -81,3 +83,46 @@ def find_leaves(splits: Splits, cells: Array) -> Array:
         for first in range(0, len(cells), LANES):
             descend(splits, tree, cells, first, min(LANES, len(cells) - first), plain, leaves[tree, first:])
     return leaves
+
+
+@kernel
+def mark_left(splits: Splits, node: int, cells: Array, went: Array) -> None:
+    """`goes_left` for many rows at one node, vectorised. `cells` is columns × rows."""
+    column, threshold, gaps = splits.feature[node], splits.threshold[node], splits.missing_left[node]
+    if threshold != threshold:
+        for row in range(len(went)):
+            went[row] = goes_left(splits, node, cells[column, row])
+    else:
+        for row in range(len(went)):
+            cell = cells[column, row]
+            went[row] = (cell <= threshold) | ((cell != cell) & gaps)
+
+
+@inline
+def count_bits(word: Any) -> Any:
+    """The usual folding sum, which the compiler turns into one instruction."""
+    word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
+    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
+    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+    return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
+
+
+@kernel
+def credit_paths(splits: Splits, value: Array, cells: Array, out: Array) -> None:
+    """Path contributions: add to `out`, rows × columns, the change in node mean at each split on a row's path."""
+    child, feature, threshold = splits.child, splits.feature, splits.threshold
+    at, plain = np.empty(LANES, np.uint32), is_plain(splits, cells)
+    for tree in range(len(splits.start) - 1):
+        for first in range(0, len(cells), LANES):
+            count, moved = min(LANES, len(cells) - first), True
+            for lane in range(count):
+                at[lane] = splits.start[tree]
+            while moved:
+                moved = False
+                for lane in range(count):
+                    node, row = at[lane], np.uint64(first + lane)
+                    cell = cells[row, feature[node]]
+                    left = cell <= threshold[node] if plain else goes_left(splits, node, cell)
+                    at[lane] = step = np.uint32(child[node] + np.uint32(not left))
+                    out[row, feature[node]] += value[step] - value[node]
+                    moved |= child[step] != step
