@@ -85,3 +85,16 @@ class FoldFitter(Protocol):
     ) -> list[Self]:
         """One fitted copy a split, each trained on that split's training rows."""
         ...
+
+
+@runtime_checkable
+class Storable(Protocol):
+    """An estimator whose fit is plain arrays, so that a journal can keep it without pickle."""
+
+    def state(self) -> dict[str, Array]:
+        """All that fitting learned. No array may hold Python objects."""
+        ...
+
+    def restore(self, state: dict[str, Array]) -> Self:
+        """From an unfitted estimator with the same parameters, the fitted one that gave `state`."""
+        ...

@@ -1,0 +1,142 @@
+"""What every worker needs to score a candidate: the estimator, the data, the folds and the objectives."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasswork.core.errors import GlassworkError, unknown
+from glasswork.core.fingerprint import SCALARS, fingerprint
+from glasswork.core.frames import as_vector, count_rows, is_sparse, native, take
+from glasswork.core.goals import CutoffGoal, as_objective
+from glasswork.core.labels import encode_labels
+from glasswork.core.metrics import Metric
+from glasswork.core.protocols import Objective, Split
+from glasswork.core.types import Array, Table
+from glasswork.tune.estimators import Params, fit, pin, tags_of, with_params
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    estimator: Any
+    #: Values for the estimator's embedded dimensions, where a candidate gives none.
+    defaults: Params
+    X: Table
+    y: Array
+    weight: Array | None
+    splits: list[Split]
+    #: By name. The first one decides.
+    objectives: dict[str, Objective]
+    classes: Array | None
+    seed: int
+    single_threaded: bool
+    keep_predictions: bool | str
+    keep_estimators: bool
+    #: Each worker's fitted pipeline steps and early stages, by fold.
+    cache: dict[int, dict[Any, Any]] = field(default_factory=dict)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"cache": {}}
+
+    @property
+    def objective(self) -> Objective:
+        return next(iter(self.objectives.values()))
+
+    @cached_property
+    def outputs_suffice(self) -> bool:
+        """Whether predictions are all that is wanted, so that shared work need not build each estimator."""
+        return not self.keep_estimators and all(
+            isinstance(objective, Metric | CutoffGoal) for objective in self.objectives.values()
+        )
+
+    @cached_property
+    def pairwise(self) -> bool:
+        """Whether X is a kernel or distance matrix, whose columns are rows too."""
+        tags = tags_of(self.estimator)
+        return tags is not None and tags.input_tags.pairwise
+
+    def digest(self) -> str:
+        """Changes with anything that would change a candidate's scores."""
+        data = self.X, self.y, self.weight, self.splits
+        return fingerprint(self.estimator, self.defaults, data, list(self.objectives.values()), self.seed)
+
+    def configured(self, params: Params) -> Any:
+        estimator = with_params(self.estimator, self.defaults | params)
+        if not all(isinstance(value, SCALARS) and value is not None for value in params.values()):
+            pin(estimator, self.seed, self.single_threaded)
+        return estimator
+
+    def inputs(self, rows: Array, train: Array) -> Table:
+        return np.asarray(self.X)[np.ix_(rows, train)] if self.pairwise else take(self.X, rows)
+
+    def fit_all_rows(self, params: Params) -> Any:
+        return fit(self.configured(params), self.X, self.y, self.weight)
+
+
+def read_data(X: Table, y: Any, sample_weight: Any, groups: Any) -> tuple[Table, Array, Any, Any]:
+    """The inputs in a form that can be cut into rows, and the rest as arrays of the same length."""
+    X, y = native(X), np.asarray(native(y))
+    if is_sparse(X):
+        X = X.tocsr()
+    elif isinstance(X, list | tuple):
+        X = list(X) if len(X) and isinstance(X[0], str | dict) else np.asarray(X)
+    if y.ndim == 0 or not len(y):
+        raise GlassworkError("y must hold a target for each row of X, and there must be some rows.")
+    if y.ndim == 2 and y.shape[1] == 1:
+        y = y[:, 0]
+    weight = None if sample_weight is None else as_vector(sample_weight, "sample_weight").astype(float)
+    groups = None if groups is None else as_vector(groups, "groups")
+    for name, values in ("y", y), ("sample_weight", weight), ("groups", groups):
+        if values is not None and len(values) != count_rows(X):
+            raise GlassworkError(f"X has {count_rows(X):,} rows and {name} has {len(values):,}.")
+    if weight is not None and not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
+        raise GlassworkError("sample_weight must be finite and not negative, and not all zero.")
+    gaps = (~np.isfinite(y) if y.dtype.kind == "f" else pd.isna(y)).reshape(len(y), -1).any(axis=1)
+    if gaps.any():
+        raise GlassworkError(
+            f"The target of row {gaps.argmax()} is missing or infinite. Leave such rows out."
+        )
+    return X, y, weight, groups
+
+
+def read_objectives(objective: Any, leading: object = None) -> dict[str, Objective]:
+    """Objectives by name, from one, a list or a dict; the one that `leading` names comes first."""
+    if isinstance(objective, Mapping):
+        named = {str(name): as_objective(item) for name, item in objective.items()}
+    else:
+        several = [
+            as_objective(item) for item in (objective if isinstance(objective, list | tuple) else [objective])
+        ]
+        named = {item.name: item for item in several}
+        if len(named) < len(several):
+            raise GlassworkError("Two objectives have the same name. Pass a dict, with a name for each.")
+    if not named:
+        raise GlassworkError('Give at least one objective, such as "rmse".')
+    if not isinstance(leading, str):
+        return named
+    try:
+        name = leading if leading in named else as_objective(leading).name
+        return {name: named[name]} | named
+    except (GlassworkError, KeyError):
+        raise unknown("objective to refit on", leading, named) from None
+
+
+def find_classes(estimator: Any, y: Array, objectives: list[Objective]) -> Array | None:
+    """The sorted labels, or None where the target is a quantity or has several columns."""
+    kind = getattr(tags_of(estimator), "estimator_type", None)
+    if y.ndim > 1 or kind == "regressor":
+        return None
+    if kind != "classifier":
+        # A quantifier, say: the objective tells, or else the look of the target.
+        needs = {getattr(objective, "needs", None) for objective in objectives}
+        fractions = y.dtype.kind == "f" and (y % 1).any()
+        if (
+            "value" in needs
+            or fractions
+            or (y.dtype.kind in "iuf" and len(np.unique(y)) > max(2, len(y) / 4))
+        ):
+            return None
+    return encode_labels(y)[1]
