@@ -1,0 +1,144 @@
+"""A network estimator's parameters: their search spaces, and their checks."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from glasswork.core.errors import GlassworkError, check_choice, check_count, check_share, listing, unknown
+from glasswork.core.space import Dimension
+from glasswork.nets.devices import find_devices
+from glasswork.nets.optimizers import OPTIMIZERS, USUAL_RATES, AdamW, Optimizer
+from glasswork.nets.parts import check_flag, check_number
+from glasswork.nets.schedules import SCHEDULES, Schedule
+from glasswork.nets.space import assign, dimensions, walk
+from glasswork.nets.training import Recipe
+
+
+class Settings(BaseEstimator):
+    """The half of a network estimator that knows no data."""
+
+    layers: Any
+    optimizer: Any
+    learning_rate: Any
+    loss: Any
+    epochs: Any
+    batch_size: Any
+    schedule: Any
+    weight_decay: Any
+    clip_norm: Any
+    clip_value: Any
+    validation_split: Any
+    validate_on: Any
+    early_stopping: Any
+    patience: Any
+    scale: Any
+    shuffle: Any
+    engine: Any
+    device: Any
+    per_device: Any
+    threads: Any
+    random_state: Any
+    _losses: tuple[str, ...]
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; if `deep`, also every value inside them, under keys such as `layers__0__units`."""
+        params = super().get_params(deep=False)
+        return dict(pair for name in params for pair in walk(name, params[name])) if deep else params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, or values inside them. The layer objects that were passed in stay as they were."""
+        own = self.get_params(deep=False)
+        for key in sorted(params, key=lambda key: key.count("__")):
+            name, *path = key.split("__")
+            try:
+                own[name] = assign(own[name], path, params[key])
+            except KeyError:
+                raise unknown("parameter", key, self.get_params()) from None
+        vars(self).update(own)
+        return self
+
+    def search_space(self) -> dict[str, Dimension]:
+        """Every search space among the layers and parameters, by the key that `set_params` takes."""
+        return dimensions(self.get_params(deep=False))
+
+    def inactive(self, params: Mapping[str, Any]) -> set[str]:
+        """The keys that have no effect once `params` are set, such as the units of a block that is left out."""
+        chosen = type(self)(**self.get_params(deep=False)).set_params(**params)
+        own = chosen.get_params(deep=False)
+        used = {key for name, value in own.items() for key, _ in walk(name, value, used_only=True)}
+        return {*params, *self.search_space()} - (used - chosen._idle())
+
+    def resource_param(self) -> str:
+        return "epochs"
+
+    def max_parallel(self) -> int | None:
+        """How many trials may train at once: `per_device` on each GPU, and no limit on the CPU."""
+        devices = find_devices(self.device)
+        return None if devices == ["cpu"] else len(devices) * int(self.per_device)
+
+    def _recipe(self) -> Recipe:
+        self._check_settings()
+        optimizer = _named("optimizer", self.optimizer, Optimizer, OPTIMIZERS)
+        usual_decay = 0.01 if isinstance(optimizer, AdamW) else 0.0
+        return Recipe(
+            optimizer=optimizer,
+            learning_rate=float(self.learning_rate or USUAL_RATES.get(type(optimizer), 0.001)),
+            schedule=_named("schedule", self.schedule, Schedule, SCHEDULES),
+            weight_decay=usual_decay if self.weight_decay is None else self.weight_decay,
+            clip_norm=self.clip_norm,
+            clip_value=self.clip_value,
+            loss=self.loss,
+            huber_delta=getattr(self, "huber_delta", 1.0) if self.loss == "huber" else 1.0,
+            batch_size=int(self.batch_size),
+            shuffle=self.shuffle,
+            patience=self.patience if self.early_stopping else None,
+        )
+
+    def _check_settings(self) -> None:
+        own = self.get_params(deep=False)
+        if open_keys := dimensions(own, used_only=True).keys() - self._idle():
+            raise GlassworkError(
+                f"These are search spaces and have no value yet: {listing(sorted(open_keys))}. "
+                "Pass the network to gw.tune.search, or choose values with set_params."
+            )
+        for name in {"epochs", "batch_size", "patience", "per_device", "threads"} - self._idle():
+            check_count(name, own[name])
+        for name in ("early_stopping", "scale", "shuffle"):
+            check_flag(name, own[name])
+        for name in {
+            "learning_rate",
+            "clip_norm",
+            "clip_value",
+            "huber_delta",
+            "weight_decay",
+        } - self._idle():
+            if own.get(name) is not None:
+                check_number(name, own[name], zero=name == "weight_decay")
+        if self.validation_split not in (None, 0):
+            check_share("validation_split", self.validation_split)
+        elif self.early_stopping and self.validation_split == 0:
+            raise GlassworkError("early_stopping needs rows to validate on. Set validation_split above 0.")
+        check_choice("loss", self.loss, self._losses)
+        check_choice("validate_on", self.validate_on, ("random", "last"))
+        check_choice("engine", self.engine, ("auto", "compiled", "torch"))
+
+    def _idle(self) -> set[str]:
+        """Parameters that nothing reads, given the others."""
+        read = {
+            "patience": self.early_stopping,
+            "huber_delta": self.loss == "huber" or isinstance(self.loss, Dimension),
+        }
+        return {name for name, is_read in read.items() if not is_read}
+
+
+def _named(option: str, value: Any, kind: type, known: Mapping[str, Any]) -> Any:
+    if not isinstance(value, kind):
+        name = str(value).lower()
+        check_choice(option, name, known)
+        value = known[name]
+    value.check()
+    return value
