@@ -57,12 +57,14 @@ class Structure:
     """A model whose prediction is link(offset + the sum of its terms).
 
     Under "logit" there is one raw output, the log-odds of the second class. Otherwise there is one for each
-    class or output.
+    class or output. Where there is a `holds`, the terms are right only for tables of which it is true, and for
+    mixtures of their rows; any other table goes through `Model.function`.
     """
 
     terms: tuple[Term, ...]
     link: Link = "identity"
     offset: Array | float = 0.0
+    holds: Callable[[pd.DataFrame], bool] | None = None
 
     def raw(self, frame: pd.DataFrame) -> Array:
         return np.asarray(sum(term.raw(frame) for term in self.terms) + self.offset)
@@ -116,6 +118,8 @@ class Model:
         if self.absent != 0 and is_sparse(X):
             stored, X = X.tocoo(), np.full(X.shape, self.absent)
             X[stored.row, stored.col] = stored.data
+        if isinstance(X, np.ndarray) and X.ndim > 2:  # Sequences and images go in flat.
+            X = X.reshape(len(X), -1)
         frame = as_frame(X, self.features)
         if self.features is not None and (labels := frame.columns.tolist()) != list(self.features):
             # LightGBM records names with underscores for spaces.

@@ -9,7 +9,7 @@ import pandas as pd
 
 from glasswork.core.errors import GlassworkError
 from glasswork.core.frames import default_names, is_sparse, native
-from glasswork.core.model import Structure, apply_link
+from glasswork.core.model import Structure, Term, apply_link
 from glasswork.core.parallel import blocks
 from glasswork.core.types import Array
 from glasswork.trees import Ensemble
@@ -23,6 +23,10 @@ class Opaque:
     """The engine of a term whose inside is unknown. Its encoder passes the table on as it is."""
 
     raw: Function
+
+
+def opaque_term(function: Function, columns: int) -> Term:
+    return Term(Opaque(function), lambda frame: frame, np.arange(columns))
 
 
 def check_width(frame: pd.DataFrame, columns: int | None) -> None:
@@ -64,8 +68,18 @@ def feed(estimator: Any, frame: pd.DataFrame) -> Any:
     return frame
 
 
+def invoke(estimator: Any, method: str, frame: pd.DataFrame) -> Any:
+    try:
+        return getattr(estimator, method)(feed(estimator, frame))
+    except TypeError:
+        # In a single row, a gap in a column of text looks like a number, which encoders refuse.
+        if not len(empty := frame.columns[frame.isna().all()]):
+            raise
+        return getattr(estimator, method)(feed(estimator, frame.astype(dict.fromkeys(empty, object))))
+
+
 def call_method(estimator: Any, method: str) -> Function:
-    return lambda frame: as_outputs(getattr(estimator, method)(feed(estimator, frame)), len(frame))
+    return lambda frame: as_outputs(invoke(estimator, method, frame), len(frame))
 
 
 def call_function(function: Callable[[Any], Any]) -> Function:
@@ -117,6 +131,21 @@ def as_numbers(frame: pd.DataFrame, columns: int) -> Array:
                 f"The model takes numbers in column {name!r}. {error}. Pass the columns as it was fitted on them."
             ) from error
     return matrix
+
+
+def complete_encoder(estimator: Any, columns: int) -> Function:
+    """`as_numbers` for an estimator that takes no gaps."""
+
+    def encode(frame: pd.DataFrame) -> Array:
+        matrix = as_numbers(frame, columns)
+        if not np.isfinite(matrix).all():
+            column = frame.columns[np.isfinite(matrix).all(axis=0).argmin()]
+            raise GlassworkError(
+                f"A {type(estimator).__name__} takes no gaps or infinities, and column {column!r} has some. Fill them."
+            )
+        return matrix
+
+    return encode
 
 
 def tree_encoder(ensemble: Ensemble) -> Function:

@@ -50,6 +50,8 @@ def describe(model: Any) -> Model:
         return _of_pipeline(model, described)
     if averaged := members(model):
         return _with_structure(described, _of_mean(model, averaged))
+    if name in ("MLPRegressor", "MLPClassifier"):
+        return replace(described, structure=_of_perceptron(model))
     if library == "sklearn" and (structure := _of_linear(model, name)):
         return replace(described, structure=structure)
     return described
@@ -124,7 +126,7 @@ def _of_black_box(model: Any) -> Model:
     if hasattr(model, "decision_function") and getattr(model, "decision_function_shape", "ovr") == "ovr":
         scores = calling.call_method(model, "decision_function")
         link: Link = "logit" if len(classes) == 2 else "softmax"
-        structure = Structure((_opaque(scores, columns),), link) if columns else None
+        structure = Structure((calling.opaque_term(scores, columns),), link) if columns else None
         return Model(
             lambda frame: apply_link(link, scores(frame)), structure=structure, scores_only=True, **labels
         )
@@ -133,10 +135,6 @@ def _of_black_box(model: Any) -> Model:
         return np.eye(len(classes))[encode_labels(model.predict(calling.feed(model, frame)), classes)[0]]
 
     return Model(votes, **labels)
-
-
-def _opaque(function: calling.Function, columns: int) -> Term:
-    return Term(calling.Opaque(function), lambda frame: frame, np.arange(columns))
 
 
 def _of_linear(model: Any, name: str) -> Structure | None:
@@ -163,17 +161,17 @@ def _of_linear(model: Any, name: str) -> Structure | None:
 
     columns = coef.shape[1]
     engine = Additive.linear(coef, model.intercept_)
+    return Structure((Term(engine, calling.complete_encoder(model, columns), np.arange(columns)),), link)
 
-    def encode(frame: pd.DataFrame) -> Array:
-        matrix = calling.as_numbers(frame, columns)
-        if not np.isfinite(matrix).all():
-            column = frame.columns[np.isfinite(matrix).all(axis=0).argmin()]
-            raise GlassworkError(
-                f"A {name} takes no gaps or infinities, and column {column!r} has some. Fill them."
-            )
-        return matrix
 
-    return Structure((Term(engine, encode, np.arange(columns)),), link)
+def _of_perceptron(model: Any) -> Structure | None:
+    from glasswork.nets import read
+
+    links: dict[str, Link] = {"identity": "identity", "exp": "log", "logistic": "logit", "softmax": "softmax"}
+    link, columns = links[model.out_activation_], model.n_features_in_
+    if link == "logit" and model.n_outputs_ > 1:
+        return None
+    return Structure((Term(read(model), calling.complete_encoder(model, columns), np.arange(columns)),), link)
 
 
 def _with_structure(model: Model, structure: Structure | None) -> Model:
@@ -197,11 +195,11 @@ def _of_pipeline(pipeline: Any, described: Model) -> Model:
         return describe(pipeline[-1])
     head, last = pipeline[:-1], describe(pipeline[-1])
     source = trace(head, getattr(pipeline, "n_features_in_", 1))
-    if source is None or last.structure is None:
+    if source is None or last.structure is None or last.structure.holds is not None:
         return described
 
     def transform(frame: pd.DataFrame) -> pd.DataFrame:
-        return last.prepare(head.transform(calling.feed(pipeline, frame)))
+        return last.prepare(calling.invoke(head, "transform", frame))
 
     terms = tuple(_behind(term, transform, source) for term in last.structure.terms)
     return _with_structure(described, replace(last.structure, terms=terms))
@@ -215,8 +213,8 @@ def _of_mean(model: Any, averaged: list[Member]) -> Structure:
         inner = describe(member.estimator)
         columns = np.arange(model.n_features_in_) if member.columns is None else member.columns
         structure = inner.structure
-        if structure is None or structure.link != "identity":
-            structure = Structure((_opaque(inner.function, len(columns)),))
+        if structure is None or structure.link != "identity" or structure.holds is not None:
+            structure = Structure((calling.opaque_term(inner.function, len(columns)),))
         weight = member.weight * np.eye(len(getattr(model, "classes_", [0])))
         if member.outputs is not None:
             weight = weight[member.outputs]

@@ -260,3 +260,14 @@ def combine(forests: Sequence[Forest], weights: Sequence[float] | Array | None =
         offset=weights @ np.array([forest.offset for forest in forests]),
         gap_marker=first.gap_marker,
     )
+
+
+def sum_by_source(by_column: Array, source: Array, players: int) -> Array:
+    """Add up, along axis 1, the columns that stand for the same player."""
+    if len(source) == players and (source == np.arange(players)).all():
+        return by_column
+    order = np.argsort(source, kind="stable")
+    present, first = np.unique(source[order], return_index=True)
+    total = np.zeros((len(by_column), players, *by_column.shape[2:]))
+    total[:, present] = np.add.reduceat(by_column[:, order], first, axis=1)
+    return total

@@ -8,7 +8,7 @@ import numpy as np
 from glasswork.core.parallel import blocks
 from glasswork.core.types import Array
 from glasswork.trees import shap_background, shap_counts, sweep, walk
-from glasswork.trees.build import recount
+from glasswork.trees.build import recount, sum_by_source
 from glasswork.trees.forest import Forest
 from glasswork.trees.paths import Paths, trace_paths
 
@@ -55,6 +55,10 @@ class TreeExplainer:
     @cached_property
     def quadrature(self) -> shap_counts.Quadrature:
         return shap_counts.plan_quadrature(self.forest, self.paths)
+
+    def prepare(self) -> None:
+        """Work out what `shap` needs, before several threads each try to."""
+        _ = self.quadrature, self.leaf_value, self.forest.depth
 
     def recounted(self, background: Array) -> "TreeExplainer":
         """With the node counts of `background` in place of those of the training rows."""
@@ -165,17 +169,6 @@ class Comparison:
                     if pairs is not None and both is not None:
                         pairs[rows] += both / count
         return out / count
-
-
-def sum_by_source(by_column: Array, source: Array, players: int) -> Array:
-    """Add up, along axis 1, the columns that stand for the same player."""
-    if len(source) == players and (source == np.arange(players)).all():
-        return by_column
-    order = np.argsort(source, kind="stable")
-    present, first = np.unique(source[order], return_index=True)
-    total = np.zeros((len(by_column), players, *by_column.shape[2:]))
-    total[:, present] = np.add.reduceat(by_column[:, order], first, axis=1)
-    return total
 
 
 def sweep_changes(forest: Forest, matrix: Array, grid: Array, player: Array, players: int) -> Array:
