@@ -118,8 +118,8 @@ def _convolution(layer: kinds.Conv, weights: Weights, values: Tensor, rules: Rul
     kernels = weights["kernel"].movedim((-1, -2), (1, 2)).flatten(0, 1)
     convolve = getattr(functional, f"conv{layer.axes}d")
     result = convolve(images, kernels, weights["bias"].flatten(), layer.window()[1], groups=networks)
-    return (
-        rules.activate(layer.activation, result).movedim(1, -1).unflatten(-1, (networks, -1)).movedim(-2, 0)
+    return rules.activate(
+        layer.activation, result.movedim(1, -1).unflatten(-1, (networks, -1)).movedim(-2, 0)
     )
 
 
