@@ -24,6 +24,7 @@ Work = Callable[[Any, Any], Any]
 #: About what it costs to start processes and import libraries in them.
 _START_SECONDS = 2.0
 _IDLE_SECONDS = 20
+_CONNECT_SECONDS = 10
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def connect(cluster: Any) -> Iterator[Any]:
         yield cluster
         return
     try:
-        client = distributed.Client(cluster, timeout=10, set_as_default=False)
+        client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise GlassworkError(
             f"Cannot reach a Dask scheduler at {cluster!r}: {error}. Give its address, as tcp://HOST:8786."

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from glasswork.core.fingerprint import SCALARS, fingerprint
-from glasswork.core.types import Array, Table
+
 
 Params = dict[str, Any]
 
@@ -47,7 +47,7 @@ def pin(estimator: Any, seed: int, single_threaded: bool) -> None:
         elif name == "n_jobs" and single_threaded:
             # None is one thread in scikit-learn, and every core in the boosters.
             part = params.get(owner, estimator)
-            greedy = library_of(getattr(part, "estimator", part)) != "sklearn" if value is None else value < 0
+            greedy = library_of(getattr(part, "model", part)) != "sklearn" if value is None else value < 0
             if greedy:
                 pinned[key] = 1
     if pinned:
@@ -69,13 +69,3 @@ def tags_of(estimator: Any) -> Any:
         return estimator.__sklearn_tags__()
     except AttributeError:
         return None
-
-
-def fit(estimator: Any, X: Table, y: Array, weight: Array | None) -> Any:
-    """Fit in place. In a pipeline, the weights go to the last step."""
-    route, last = "", estimator
-    while weight is not None and hasattr(last, "steps"):
-        name, last = last.steps[-1]
-        route += f"{name}__"
-    estimator.fit(X, y, **({} if weight is None else {f"{route}sample_weight": weight}))
-    return estimator

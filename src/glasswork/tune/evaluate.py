@@ -14,7 +14,8 @@ from glasswork.core.labels import encode_labels
 from glasswork.core.protocols import Fold, Split
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array
-from glasswork.tune.estimators import Params, fit, with_params
+from glasswork.core.estimators import fit
+from glasswork.tune.estimators import Params, with_params
 from glasswork.tune.problem import Problem
 from glasswork.tune.sharing import Fitted, Rows, fit_variants, restaged
 

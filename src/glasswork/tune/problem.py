@@ -1,7 +1,7 @@
 """What every worker needs to score a candidate: the estimator, the data, the folds and the objectives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,11 +12,12 @@ from glasswork.core.errors import GlassworkError, unknown
 from glasswork.core.fingerprint import SCALARS, fingerprint
 from glasswork.core.frames import as_vector, count_rows, is_sparse, native, take
 from glasswork.core.goals import CutoffGoal, as_objective
-from glasswork.core.labels import encode_labels
+from glasswork.core.labels import class_position, encode_labels, guess_positive
 from glasswork.core.metrics import Metric
 from glasswork.core.protocols import Objective, Split
 from glasswork.core.types import Array, Table
-from glasswork.tune.estimators import Params, fit, pin, tags_of, with_params
+from glasswork.core.estimators import fit
+from glasswork.tune.estimators import Params, pin, tags_of, with_params
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +123,30 @@ def read_objectives(objective: Any, leading: object = None) -> dict[str, Objecti
         return {name: named[name]} | named
     except (GlassworkError, KeyError):
         raise unknown("objective to refit on", leading, named) from None
+
+
+def with_positive(
+    objectives: dict[str, Objective], y: Array, classes: Array | None, positive: Any
+) -> dict[str, Any]:
+    """The objectives, told which of two classes is the one to find."""
+    if classes is None or len(classes) != 2:
+        if positive is not None:
+            raise GlassworkError("positive= needs a target with two classes.")
+        return objectives
+    counts = np.bincount(encode_labels(y, classes)[0], minlength=2)
+    label = classes[
+        guess_positive(classes, counts) if positive is None else class_position(classes, positive)
+    ]
+
+    def is_open(objective: Any) -> bool:
+        # A user's own function may assume scikit-learn's rule, that the later class is positive.
+        ours = isinstance(objective, CutoffGoal) or (isinstance(objective, Metric) and objective.coded)
+        return (
+            ours or (positive is not None and isinstance(objective, Metric))
+        ) and objective.positive is None
+
+    told: dict[str, Any] = objectives
+    return {name: replace(item, positive=label) if is_open(item) else item for name, item in told.items()}
 
 
 def find_classes(estimator: Any, y: Array, objectives: list[Objective]) -> Array | None:

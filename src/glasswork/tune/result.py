@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from glasswork.core.charts import Chart
 
 
+#: Metrics that come out the same whichever class is positive.
+_SYMMETRIC = ("accuracy", "balanced_accuracy", "auc")
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Search(Result):
     """Every trial of a search, and the best of them.
@@ -101,6 +105,10 @@ class Search(Result):
             remarks.append(f"The time ran out; trials={len(self.trials)} repeats this search.")
         elif self.stopped == "interrupt":
             remarks.append("The search was interrupted; this is the best so far.")
+        needs = getattr(self.objective, "needs", "label")
+        positive = getattr(self.objective, "positive", None)
+        if positive is not None and needs != "probability" and self.objective.name not in _SYMMETRIC:
+            remarks.append(f"The positive class is {str(positive)!r}; positive= changes it.")
         if failed := [trial for trial in self.trials if trial.error is not None]:
             remarks.append(f"{len(failed):,} failed. The first, {failed[0].params}: {failed[0].error}")
         if pruned := sum(trial.pruned for trial in self.trials):

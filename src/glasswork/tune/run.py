@@ -8,22 +8,27 @@ from typing import Any, Literal
 
 from glasswork.core.cluster import Workers
 from glasswork.core.errors import GlassworkError, check_count
-from glasswork.core.frames import native
+from glasswork.core.frames import native, take
 from glasswork.core.parallel import count_workers, one_thread
 from glasswork.core.progress import progress
 from glasswork.core.seeds import derive_seed
 from glasswork.core.types import Array, Table
 from glasswork.tune.engine import Engine, Stop
-from glasswork.tune.estimators import class_name, fresh, is_estimator, pin, tags_of
+from glasswork.tune.estimators import class_name, fresh, is_estimator, library_of, pin, tags_of
 from glasswork.tune.memory import open_memory
 from glasswork.tune.methods import TPE, Bayes, Hyperband, Method, choose_method
-from glasswork.tune.problem import Problem, find_classes, read_data, read_objectives
+from glasswork.tune.problem import Problem, find_classes, read_data, read_objectives, with_positive
 from glasswork.tune.result import Search
 from glasswork.tune.space import Space
 from glasswork.tune.splits import Validation, make_splits
 
 DEFAULT_TRIALS = 50
 _LONGEST_GRID = 1_000_000
+_PROBE_ROWS = 50
+
+
+class AllFailed(GlassworkError):
+    """No candidate of a search could be fitted and scored."""
 
 
 def search(
@@ -39,6 +44,7 @@ def search(
     trials: int | None = None,
     budget: float | None = None,
     prune: bool | None = None,
+    positive: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     scale_inputs: Any = None,
@@ -67,6 +73,7 @@ def search(
         trials: The most trials to make. Random and Bayesian searches make 50 unless there is a budget.
         budget: Seconds after which no more fits start. The first trial always finishes, and the refit is extra.
         prune: Whether to drop hopeless candidates after their first folds. By default only Bayesian searches do.
+        positive: Of two classes, the one to find. By default the one that says yes, else the rarer.
         groups: A label for each row; a group never straddles a fold's two sides.
         sample_weight: A weight for each row, in fitting and in scoring.
         scale_inputs: Any scaler, fitted inside each fold.
@@ -83,12 +90,15 @@ def search(
     _check_options(estimator, trials, budget, cv, groups)
     names = getattr(native(y), "columns", [getattr(y, "name", None)])
     X, y, weight, groups = read_data(X, y, sample_weight, groups)
-    estimator, space = _wrapped(estimator, space, y, scale_inputs, scale_outputs)
+    estimator, space = _wrapped(
+        estimator, space, X, y, scale_inputs=scale_inputs, scale_outputs=scale_outputs
+    )
     if isinstance(cv, Validation):
         X, y, weight, split = cv.joined(X, y, weight)
         cv = [split]
     objectives = read_objectives(_default_objective(estimator) if objective is None else objective, refit)
     classes = find_classes(estimator, y, list(objectives.values()))
+    objectives = with_positive(objectives, y, classes, positive)
     space, template = Space(space, estimator), fresh(estimator)
     pinning = derive_seed(seed, "estimator"), not threads or count_workers(n_jobs) == 1
     pin(template, *pinning)
@@ -168,23 +178,35 @@ def _check_options(estimator: Any, trials: int | None, budget: float | None, cv:
         raise GlassworkError("groups has no use with a given validation set. Leave one of them out.")
 
 
-def _wrapped(estimator: Any, space: Any, y: Array, inputs: Any, outputs: Any) -> tuple[Any, Any]:
+def _wrapped(estimator: Any, space: Any, X: Table, y: Array, **scalers: Any) -> tuple[Any, Any]:
     """The estimator inside whatever scaling it needs and no more, and the space to search."""
     is_learner = class_name(estimator) == "glasswork.Learner"
-    scalers = {
-        name: scaler for name, scaler in (("inputs", inputs), ("outputs", outputs)) if scaler is not None
-    }
-    tags = tags_of(estimator)
-    one_output_only = (
-        tags is not None and tags.estimator_type == "regressor" and not tags.target_tags.multi_output
-    )
-    if not (is_learner or scalers or (y.ndim == 2 and one_output_only and not hasattr(estimator, "steps"))):
+    scalers = {name: scaler for name, scaler in scalers.items() if scaler is not None}
+    for name, scaler in scalers.items():
+        if not (is_estimator(scaler) and hasattr(scaler, "transform")):
+            raise GlassworkError(f"{name} must be a scaler, such as StandardScaler(); got {scaler!r}.")
+    if not (is_learner or scalers or _refuses_many_outputs(estimator, X, y)):
         return estimator, space
     from glasswork.models.catalogue import Learner
 
     learner = (fresh(estimator) if is_learner else Learner(estimator)).set_params(**scalers)
-    needed = learner.inputs is not None or learner.outputs is not None or learner.fits_outputs_apart(y)
-    return learner if needed else learner.estimator, learner.space if space is None else space
+    scales = learner.scales()
+    needed = scales.inputs is not None or scales.outputs is not None or learner.fits_outputs_apart(y)
+    return learner if needed else learner.model, learner.space if space is None else space
+
+
+def _refuses_many_outputs(estimator: Any, X: Table, y: Array) -> bool:
+    tags = tags_of(estimator)
+    if y.ndim != 2 or library_of(estimator) not in ("sklearn", "lightgbm") or tags is None:
+        return False
+    if tags.estimator_type != "regressor" or tags.target_tags.multi_output:
+        return False
+    # Some take many outputs without saying so. One that does not, refuses before it does any work.
+    try:
+        fresh(estimator).fit(take(X, slice(_PROBE_ROWS)), y[:_PROBE_ROWS])
+    except Exception:
+        return True
+    return False
 
 
 def _default_objective(estimator: Any) -> str:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from glasswork.core.fingerprint import fingerprint
-from glasswork.tune.estimators import Params, class_name, fit, fresh, with_params
+from glasswork.core.estimators import fit
+from glasswork.tune.estimators import Params, class_name, fresh, with_params
 from glasswork.tune.sharing.parts import Fitted, Rows
 
 _FORESTS = ("RandomForest", "ExtraTrees")
@@ -28,9 +29,12 @@ PATHS: dict[str, tuple[str, str, set[str]]] = {
         for name in _FORESTS
         for kind in _KINDS
     },
-    **{f"sklearn.GradientBoosting{kind}": ("ensembles", "staged", {"n_estimators"}) for kind in _KINDS},
-    **{f"sklearn.AdaBoost{kind}": ("ensembles", "staged", {"n_estimators"}) for kind in _KINDS},
-    **{f"sklearn.HistGradientBoosting{kind}": ("ensembles", "staged", {"max_iter"}) for kind in _KINDS},
+    **{f"sklearn.GradientBoosting{kind}": ("ensembles", "boosting", {"n_estimators"}) for kind in _KINDS},
+    **{f"sklearn.AdaBoost{kind}": ("ensembles", "boosting", {"n_estimators"}) for kind in _KINDS},
+    **{
+        f"sklearn.HistGradientBoosting{kind}": ("ensembles", "histogram_boosting", {"max_iter"})
+        for kind in _KINDS
+    },
     **{f"lightgbm.LGBM{kind}": ("ensembles", "lightgbm", {"n_estimators"}) for kind in _KINDS},
     **{f"xgboost.XGB{kind}": ("ensembles", "xgboost", {"n_estimators"}) for kind in _KINDS},
 }
@@ -52,7 +56,7 @@ def cheap_params(estimator: Any, outputs_suffice: bool) -> set[str]:
         step, last = estimator.steps[-1]
         return {f"{step}__{key}" for key in cheap_params(last, outputs_suffice)}
     if name == "glasswork.Learner":
-        return cheap_params(estimator.estimator, outputs_suffice)
+        return cheap_params(estimator.model, outputs_suffice)
     return PATHS[name][2] if outputs_suffice and name in PATHS else set()
 
 
@@ -63,8 +67,8 @@ def fit_variants(
     name = class_name(estimator)
     if name == "sklearn.Pipeline" and not estimator.transform_input:
         return _pipeline(estimator, variants, rows, outputs_suffice, cache)
-    if name == "glasswork.Learner" and outputs_suffice:
-        return _learner(estimator, variants, rows, cache)
+    if name == "glasswork.Learner":
+        return _learner(estimator, variants, rows, outputs_suffice, cache)
     if hasattr(estimator, "late_params"):
         return _staged(estimator, variants, rows, cache)
     if outputs_suffice and name in PATHS and len(variants) > 1:
@@ -193,18 +197,23 @@ def _scale(scales: Any, rows: Rows) -> Rows:
     return Rows(scales.inputs_of(rows.X), scales.outputs_of(rows.y), rows.weight, scales.inputs_of(rows.test))
 
 
-def _learner(learner: Any, variants: list[Params], rows: Rows, cache: Cache) -> Results:
+def _learner(
+    learner: Any, variants: list[Params], rows: Rows, outputs_suffice: bool, cache: Cache
+) -> Results:
+    test = rows.test
     scales, rows, cache = _remembered(cache, learner.scales(), rows, _scale)
     apart = learner.fits_outputs_apart(rows.y)
     parts = [rows._replace(y=column) for column in rows.y.T] if apart else [rows]
     streams = [
-        fit_variants(fresh(learner.estimator), variants, part, True, cache.setdefault(column, {}))
+        fit_variants(fresh(learner.model), variants, part, outputs_suffice, cache.setdefault(column, {}))
         for column, part in enumerate(parts)
     ]
     for results in zip(*streams, strict=True):
         fits = [result for result in results if isinstance(result, Fitted)]
         if len(fits) < len(results):
             yield next(result for result in results if isinstance(result, Exception))
+        elif not outputs_suffice:
+            yield Fitted(learner.assembled(scales, [fitted.estimator for fitted in fits], apart), test)
         elif not apart and scales.outputs is None:
             yield fits[0]
         else:
