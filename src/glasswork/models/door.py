@@ -73,6 +73,12 @@ def _name_classes(model: Model, classes: Any) -> Model:
             )
         return replace(model, classes=classes)
 
+    structure = model.structure
+    if structure is not None and all(
+        getattr(term.engine, "outputs", 0) == len(classes) for term in structure.terms
+    ):
+        return replace(model, classes=classes)
+
     def probabilities(frame: Any) -> Any:
         values = model.function(frame)
         if values.shape[1] == 1 and len(classes) == 2:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasswork.core.jit import inline, kernel
+from glasswork.core.jit import kernel
 from glasswork.core.types import Array
+from glasswork.trees.compiling import helper
 from glasswork.trees.forest import Splits
 from glasswork.trees.paths import Paths
 from glasswork.trees.walk import ONE, count_bits, goes_left, mark_left
@@ -88,7 +89,7 @@ def explain_by_tables(
                 _look_up(table, index, players, slots, out)
 
 
-@kernel
+@helper
 def _fill_credits(background: Array, slots: int, weights: Array, counts: Array, credits: Array) -> None:
     """For a leaf of value 1: what the player in each slot earns, for every pattern that a row could have."""
     size = 1 << slots
@@ -118,7 +119,7 @@ def _fill_credits(background: Array, slots: int, weights: Array, counts: Array, 
             credits[place, pattern] -= credits[slots, pattern] * ((pattern >> place) & 1)
 
 
-@kernel
+@helper
 def _look_up(table: Array, index: Array, players: Array, slots: int, out: Array) -> None:
     for place in range(slots):
         player = players[place]
@@ -166,7 +167,7 @@ class Party(NamedTuple):
     value: Array
 
 
-@inline
+@helper
 def _queue(
     visits: Array, end: int, node: int, low: Any, high: Any, origin: int, failed: Any, account: int
 ) -> int:
@@ -247,7 +248,7 @@ def explain_by_visits(
     return True
 
 
-@kernel
+@helper
 def _credit_pairs(visits: Array, leaf: int, worth: float, weights: Array, pairs: Array) -> None:
     """Add the interaction of each two failed players on the way to a leaf to one of their two places."""
     b, n = np.int64(visits[leaf].theirs), np.int64(visits[leaf].own)

@@ -15,8 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasswork.core.jit import fast_kernel, inline
+from glasswork.core.jit import fast_kernel
 from glasswork.core.types import Array
+from glasswork.trees.compiling import helper
 from glasswork.trees.forest import Forest, Splits, starts
 from glasswork.trees.paths import Paths
 from glasswork.trees.walk import ONE, goes_left, mark_left
@@ -120,12 +121,12 @@ def explain_each(
 ByState = tuple[float, float, float]
 
 
-@inline
+@helper
 def _pick(state: float, options: ByState) -> float:
     return options[0] if state > 0 else (options[1] if state < 0 else options[2])
 
 
-@inline
+@helper
 def _factors(
     rule: Quadrature, left: int, before: int, t: float, low: float, high: float
 ) -> tuple[ByState, ByState]:
@@ -138,7 +139,7 @@ def _factors(
     )
 
 
-@inline
+@helper
 def _gains(rule: Quadrature, left: int, before: int, t: float, weight: float) -> tuple[ByState, ByState]:
     z, z_left, z_right = rule.fraction[before], rule.fraction[left], rule.fraction[left + ONE]
     earlier = (1 - z) / (z * (1 - t) + t)
@@ -248,7 +249,7 @@ def explain_block(
             node = sibling if down else paths.parent[node]
 
 
-@fast_kernel
+@helper
 def _credit_pairs(
     splits: Splits,
     paths: Paths,

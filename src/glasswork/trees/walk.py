@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from glasswork.core.jit import inline, kernel
+from glasswork.core.jit import kernel
 from glasswork.core.types import Array
+from glasswork.trees.compiling import helper
 from glasswork.trees.forest import Splits
 
 #: Rows that descend together. Their steps do not depend on each other, so the processor overlaps them.
@@ -15,7 +16,7 @@ _BATCH = 512
 ONE = np.uint32(1)
 
 
-@kernel
+@helper
 def goes_left(splits: Splits, node: int, cell: float) -> bool:
     threshold = splits.threshold[node]
     left = (cell <= threshold) | ((cell != cell) & splits.missing_left[node])
@@ -27,7 +28,7 @@ def goes_left(splits: Splits, node: int, cell: float) -> bool:
     return left
 
 
-@inline
+@helper
 def is_plain(splits: Splits, cells: Array) -> bool:
     """Whether one comparison settles every split: there are no categories and no gaps."""
     gaps = 0
@@ -37,7 +38,7 @@ def is_plain(splits: Splits, cells: Array) -> bool:
     return gaps == 0 and len(splits.set_words) == 0
 
 
-@kernel
+@helper
 def descend(splits: Splits, tree: int, cells: Array, first: int, count: int, plain: bool, at: Array) -> None:
     """Put the leaves of `count` rows, from row `first` on, in `at`. Rows that arrive early wait at their leaf."""
     child, feature, threshold = splits.child, splits.feature, splits.threshold
@@ -85,7 +86,7 @@ def find_leaves(splits: Splits, cells: Array) -> Array:
     return leaves
 
 
-@kernel
+@helper
 def mark_left(splits: Splits, node: int, cells: Array, went: Array) -> None:
     """`goes_left` for many rows at one node, vectorised. `cells` is columns × rows."""
     column, threshold, gaps = splits.feature[node], splits.threshold[node], splits.missing_left[node]
@@ -98,7 +99,7 @@ def mark_left(splits: Splits, node: int, cells: Array, went: Array) -> None:
             went[row] = (cell <= threshold) | ((cell != cell) & gaps)
 
 
-@inline
+@helper
 def count_bits(word: Any) -> Any:
     """The usual folding sum, which the compiler turns into one instruction."""
     word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
