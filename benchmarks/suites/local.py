@@ -78,12 +78,17 @@ def case_importance():
         ("100 depth-8 trees", RandomForestClassifier(100, max_depth=8, random_state=0), 10_000, 30),
         ("100 full-depth trees", RandomForestClassifier(100, random_state=0), 10_000, 8),
         ("LightGBM", LGBMClassifier(n_jobs=1, verbose=-1), 10_000, 30),
+        ("LightGBM with gaps and categories", LGBMClassifier(n_jobs=1, verbose=-1), 10_000, 30),
     ]
     for name, estimator, rows, columns in jobs:
         X, y = datasets.make_classification(
             3000 + rows, columns, n_informative=columns * 3 // 4, random_state=0
         )
-        estimator.fit(X[:3000], y[:3000])
+        options = {}
+        if "categories" in name:
+            X[:, :8], X[::9, 8:16] = np.floor(np.abs(X[:, :8] + 8)), np.nan
+            options = {"categorical_feature": list(range(8))}
+        estimator.fit(X[:3000], y[:3000], **options)
         ours = partial(gw.explain.permutation_importance, estimator, metric="auc", n_jobs=1)
         ours(X[:50], y[:50])
         repeats = 5 if rows < 5000 else 1

@@ -13,6 +13,7 @@ from glasswork.core.results import Result
 from glasswork.core.seeds import derive_seed, generator
 from glasswork.core.sweep import ratio
 from glasswork.core.types import Array, Table
+from glasswork.explain.cloud import cloud_function
 from glasswork.explain.conditions import Condition, Rule, rounded
 from glasswork.explain.neighbourhood import (
     Draw,
@@ -164,7 +165,9 @@ def rules(
     decision = _Decision.of(model, model.function(region.row), real_outputs, output)
 
     def ask(draws: list[Draw]) -> list[tuple[Draw, Array]]:
-        return [(draw, decision.same(outputs)) for draw, outputs in answered(model, draws, n_jobs)]
+        return [
+            (draw, decision.same(outputs)) for draw, outputs in answered(cloud_function(model, n_jobs), draws)
+        ]
 
     if width == "auto":
         pilots = ask([region.draw(300, generator(seed, "width"), width) for width in _WIDTHS])

@@ -11,12 +11,11 @@ import pandas as pd
 from glasswork.core.errors import GlassworkError
 from glasswork.core.frames import as_frame, count_rows, native, select, take
 from glasswork.core.model import Model
-from glasswork.core.parallel import map_blocks
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array, Table
 from glasswork.explain.columns import as_cells, as_numbers, is_ordered
 from glasswork.explain.conditions import Condition
-from glasswork.models.calling import Opaque
+from glasswork.models.calling import Function
 
 SAMPLERS = ("lemon", "lime")
 #: The bounded kernels are (1 − r²)^power inside their radius.
@@ -33,6 +32,8 @@ class Spread:
     """How each column of the data varies. Pass one as `data` to explain many rows without measuring it again."""
 
     frame: pd.DataFrame
+    names: list[str]
+    dtypes: list[Any]
     #: One entry a column, NaN for a column of levels. A constant column has no deviation.
     mean: Array
     deviation: Array
@@ -56,20 +57,51 @@ class Spread:
         frame = model.prepare(data)
         if len(frame) < 2:
             raise GlassworkError("data must have at least two rows, to say how far each column varies.")
-        select(frame, categorical)
-        moments, codes, levels = np.full((4, frame.shape[1]), np.nan), {}, {}
-        for position, (name, cells) in enumerate(frame.items()):
-            if is_ordered(cells.dtype) and name not in categorical:
-                numbers = as_numbers(cells)
-                numbers = numbers[np.isfinite(numbers)]
-                least, most = (numbers.min(), numbers.max()) if len(numbers) else (0.0, 0.0)
-                spread = (numbers.mean(), numbers.std()) if most > least else (least, 0.0)
-                moments[:, position] = *spread, least, most
-            else:
-                found, names = pd.factorize(cells, use_na_sentinel=False)
-                order = np.argsort(-np.bincount(found), kind="stable")
-                codes[position], levels[position] = np.argsort(order)[found], names[order]
-        return cls(frame, moments[0], moments[1], moments[2], moments[3], codes, levels)
+        coded = set(select(frame, categorical).columns) if len(categorical) else set()
+        dtypes, names = frame.dtypes.tolist(), frame.columns.tolist()
+        ordered = [at for at, dtype in enumerate(dtypes) if is_ordered(dtype) and names[at] not in coded]
+        moments, codes, levels = np.full((4, len(names)), np.nan), {}, {}
+        moments[:, ordered] = _moments(_numbers(frame, ordered, dtypes))
+        for position in sorted(set(range(len(names))) - set(ordered)):
+            found, labels = pd.factorize(frame.iloc[:, position], use_na_sentinel=False)
+            order = np.argsort(-np.bincount(found), kind="stable")
+            codes[position], levels[position] = np.argsort(order)[found], labels[order]
+        return cls(frame, names, dtypes, moments[0], moments[1], moments[2], moments[3], codes, levels)
+
+
+def _moments(numbers: Array) -> Array:
+    """Each column's mean, deviation, least and most, gaps aside."""
+    known = np.isfinite(numbers)
+    if known.all():
+        moments = np.array([measure(numbers, axis=0) for measure in (np.mean, np.std, np.min, np.max)])
+    else:
+        columns = [
+            column[kept] if kept.any() else np.zeros(1)
+            for column, kept in zip(numbers.T, known.T, strict=True)
+        ]
+        moments = np.hstack([_moments(column[:, None]) for column in columns])
+    # Rounding leaves a constant column a tiny deviation.
+    moments[1] *= moments[3] > moments[2]
+    return moments
+
+
+def _numbers(frame: pd.DataFrame, positions: Sequence[int] | Array, dtypes: list[Any]) -> Array:
+    """Some columns as a float matrix. `dtypes` are the data's, which say where dates are due."""
+    if not len(positions):
+        return np.empty((len(frame), 0))
+    chosen = frame if len(positions) == frame.shape[1] else frame.iloc[:, positions]
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in chosen.dtypes.tolist()):
+        return chosen.to_numpy(dtype=float)
+    columns = []
+    for position, (name, cells) in zip(positions, chosen.items(), strict=True):
+        try:
+            undated = dtypes[position].kind == "M" and cells.dtype.kind != "M"
+            columns.append(as_numbers(pd.to_datetime(cells) if undated else cells))
+        except (TypeError, ValueError) as error:
+            raise GlassworkError(
+                f"Column {name!r} must hold numbers or dates, as it does in data."
+            ) from error
+    return np.column_stack(columns)
 
 
 class Draw(NamedTuple):
@@ -93,12 +125,11 @@ class Neighbourhood:
 
     def __init__(self, spread: Spread, row: pd.DataFrame, features: Sequence[str] | None = None) -> None:
         self.spread, self.row = spread, row
-        self.names = [str(name) for name in spread.frame.columns]
-        self._dtypes = spread.frame.dtypes.tolist()
+        self.names, self._dtypes = spread.names, spread.dtypes
         free = set(self.names if features is None else select(row, features).columns)
         positions = [position for position, name in enumerate(self.names) if name in free]
         varied = [position for position in positions if spread.deviation[position] > 0]
-        centre = self._numbers(row, varied)[0]
+        centre = _numbers(row, varied, self._dtypes)[0]
         present = np.isfinite(centre)
         #: Positions of the columns that move in the ball, and the row's values there.
         self.moving, self.centre = np.array(varied, dtype=int)[present], centre[present]
@@ -136,14 +167,16 @@ class Neighbourhood:
         only one with any weight.
         """
         if sampler == "lemon":
-            steps = width * _ball(count, len(self.moving), kernel, rng)
+            steps = _ball(count, len(self.moving), kernel, rng)
+            steps *= width
         else:
             steps = rng.standard_normal((count, len(self.moving)))
         chance = np.full(count, min(width, 0.5))
         if anchored or sampler == "lime":
             steps[0], chance[0] = 0, 0
         weight = None if sampler == "lemon" else _weigh(steps / width, kernel)
-        numbers = self.centre + steps * self.spread.deviation[self.moving]
+        numbers = steps * self.spread.deviation[self.moving]
+        numbers += self.centre
         columns = {}
         for at, position in enumerate(self.moving.tolist()):
             dtype = self._dtypes[position]
@@ -151,6 +184,7 @@ class Neighbourhood:
                 # Rounding at random keeps the mean, so a narrow region still moves a count now and then.
                 ends = self.spread.least[position], self.spread.most[position], self.centre[at]
                 numbers[:, at] = np.clip(np.floor(numbers[:, at] + rng.random(count)), min(ends), max(ends))
+                steps[:, at] = (numbers[:, at] - self.centre[at]) / self.spread.deviation[position]
             if dtype != np.float64:
                 columns[position] = as_cells(numbers[:, at], dtype)
         fills, codes = np.full((count, len(self._gaps)), np.nan), []
@@ -162,7 +196,7 @@ class Neighbourhood:
         for position, (cells, found) in self._levels.items():
             codes.append(found[rng.integers(len(found), size=count)] * (rng.random(count) < chance))
             columns[position] = cells.array.take(codes[-1])
-        return Draw(self._frame(numbers, columns), self._encode(numbers, fills, codes), weight)
+        return Draw(self._frame(numbers, columns), self._encode(steps, fills, codes), weight)
 
     def design(self, frame: pd.DataFrame) -> Array:
         """Any rows, in the surrogate's terms. A gap where the row has a number counts as the row's number."""
@@ -170,9 +204,17 @@ class Neighbourhood:
         for position, (cells, _) in self._levels.items():
             both = pd.concat([cells.astype(object), frame.iloc[:, position].astype(object)])
             codes.append(pd.factorize(both, use_na_sentinel=False)[0][len(cells) :])
-        numbers = self._numbers(frame, self.moving)
-        numbers = np.where(np.isfinite(numbers), numbers, self.centre)
-        return self._encode(numbers, self._numbers(frame, self._gaps), codes)
+        steps = (_numbers(frame, self.moving, self._dtypes) - self.centre) / self.spread.deviation[
+            self.moving
+        ]
+        return self._encode(
+            np.where(np.isfinite(steps), steps, 0), _numbers(frame, self._gaps, self._dtypes), codes
+        )
+
+    def nearest(self, frame: pd.DataFrame, count: int) -> Array:
+        """Positions of the rows closest to this one. Another level counts as one standard deviation."""
+        design = self.design(frame)
+        return np.argsort(np.einsum("ij,ij->i", design, design), kind="stable")[:count]
 
     def own_level(self, position: int, negated: bool) -> Condition:
         """The condition that a column is, or is not, as in the row."""
@@ -188,22 +230,6 @@ class Neighbourhood:
         """The radius of the region, in standard deviations."""
         return width * _radius(max(len(self.moving), 1), kernel)
 
-    def _numbers(self, frame: pd.DataFrame, positions: Sequence[int] | Array) -> Array:
-        chosen = frame.iloc[:, positions]
-        if all(dtype == np.float64 for dtype in chosen.dtypes):
-            return chosen.to_numpy(dtype=float)
-        columns = []
-        for position, (name, cells) in zip(positions, chosen.items(), strict=True):
-            try:
-                columns.append(
-                    as_numbers(pd.to_datetime(cells) if self._dtypes[position].kind == "M" else cells)
-                )
-            except (TypeError, ValueError) as error:
-                raise GlassworkError(
-                    f"Column {name!r} must hold numbers or dates, as it does in data."
-                ) from error
-        return np.column_stack(columns)
-
     def _frame(self, numbers: Array, columns: dict[int, Array]) -> pd.DataFrame:
         if not columns and len(self.moving) == len(self.names):
             return pd.DataFrame(numbers, columns=self.row.columns, copy=False)
@@ -217,10 +243,12 @@ class Neighbourhood:
             copy=False,
         )
 
-    def _encode(self, numbers: Array, fills: Array, codes: list[Array]) -> Array:
+    def _encode(self, steps: Array, fills: Array, codes: list[Array]) -> Array:
         spread, start = self.spread, len(self.moving)
-        design = np.zeros((len(numbers), len(self.source)))
-        design[:, :start] = (numbers - self.centre) / spread.deviation[self.moving]
+        if start == len(self.source):
+            return steps
+        design = np.zeros((len(steps), len(self.source)), order="F")
+        design[:, :start] = steps
         for position, fill in zip(self._gaps, fills.T, strict=True):
             filled = np.isfinite(fill)
             design[:, start] = filled
@@ -235,7 +263,7 @@ class Neighbourhood:
 
 def one_row(model: Model, row: Table, spread: Spread) -> pd.DataFrame:
     """The row to explain, under the data's column names."""
-    names = list(spread.frame.columns)
+    names = spread.names
     frame = select(model.prepare(as_frame(row, names)), names)
     if len(frame) != 1:
         raise GlassworkError(f"row must be one row, such as data.iloc[[0]]; got {len(frame):,} rows.")
@@ -250,23 +278,13 @@ def one_row(model: Model, row: Table, spread: Spread) -> pd.DataFrame:
     return frame
 
 
-def answered(model: Model, draws: list[Draw], n_jobs: int) -> list[tuple[Draw, Array]]:
+def answered(function: Function, draws: list[Draw]) -> list[tuple[Draw, Array]]:
     """Each draw with the model's outputs, less any made-up rows that the model has no number for."""
-    frame = pd.concat([draw.frame for draw in draws], ignore_index=True)
-    # Only our own engines are known to be safe in threads.
-    ours = model.structure is not None and not any(
-        isinstance(term.engine, Opaque) for term in model.structure.terms
-    )
     with np.errstate(all="ignore"):
-        parts = map_blocks(
-            lambda rows: model.function(frame.iloc[rows]),
-            len(frame),
-            n_jobs if ours else 1,
-            3072 if ours else 2**17,
-        )
+        answers = function(pd.concat([draw.frame for draw in draws], ignore_index=True))
     ends = np.cumsum([len(draw.frame) for draw in draws])[:-1]
     results = []
-    for draw, outputs in zip(draws, np.split(np.concatenate(parts), ends), strict=True):
+    for draw, outputs in zip(draws, np.split(answers, ends), strict=True):
         if not (valid := np.isfinite(outputs).all(axis=1)).all():
             if valid.sum() < 10:
                 raise GlassworkError(
@@ -302,7 +320,8 @@ def _radius(dimensions: int, kernel: str) -> float:
 
 def _ball(count: int, dimensions: int, kernel: str, rng: np.random.Generator) -> Array:
     """Uniform directions, and radii with density ∝ K(r)·r^(d−1)."""
-    points = rng.standard_normal((count, dimensions))
+    # Column by column in memory, as pandas and the tree kernel want it.
+    points = rng.standard_normal((dimensions, count)).T
     if not dimensions:
         return points
     radius, lengths = _radius(dimensions, kernel), np.einsum("ij,ij->i", points, points)

@@ -7,6 +7,7 @@ from glasswork.core.model import Model
 from glasswork.core.types import Array
 from glasswork.explain.conditions import Condition, separating
 from glasswork.explain.neighbourhood import Draw, Neighbourhood
+from glasswork.explain.question import usable_structure
 from glasswork.explain.subgroups import Pool, pack
 from glasswork.trees import Forest, read
 
@@ -17,9 +18,7 @@ _MOST_TREES, _MOST_DEPTH = 150, 12
 
 def own_paths(model: Model, region: Neighbourhood, draw: Draw) -> Paths | None:
     """The row's paths in the model's trees, if it has any that part the region."""
-    terms = [
-        term for term in (model.structure.terms if model.structure else ()) if isinstance(term.engine, Forest)
-    ]
+    terms = [term for term in usable_structure(model, draw.frame).terms if isinstance(term.engine, Forest)]
     reader = _PathReader(draw.frame)
     for term in terms:
         reader.read(

@@ -17,7 +17,7 @@ from glasswork.explain.conditions import Condition, Rule, cut_between, merged, w
 
 #: How good rules are, from the number of rows that each covers and the number of those that are wanted.
 Quality = Callable[[Array, Array], Array]
-_CUTS, _LEVELS, _WORDS = 24, 16, 24
+_CUTS, _LEVELS, _WORDS = 48, 16, 24
 #: A condition stays in a rule only if it raises the quality by this share.
 _WORTH = 0.02
 

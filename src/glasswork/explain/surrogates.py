@@ -15,6 +15,7 @@ from glasswork.core.parallel import one_thread
 from glasswork.core.results import Result
 from glasswork.core.seeds import derive_seed, generator
 from glasswork.core.types import Array, Table
+from glasswork.explain.cloud import cloud_function
 from glasswork.explain.conditions import Rule, merged, separating
 from glasswork.explain.neighbourhood import (
     KERNELS,
@@ -171,8 +172,10 @@ def surrogate(
     own = model.function(region.row)
     position, label = choose_output(model, own, output)
 
+    function = cloud_function(model, n_jobs, only=np.eye(own.shape[1])[position])
+
     def ask(draws: list[Draw]) -> list[tuple[Draw, Array]]:
-        return [(draw, outputs[:, position]) for draw, outputs in answered(model, draws, n_jobs)]
+        return [(draw, outputs[:, 0]) for draw, outputs in answered(function, draws)]
 
     with one_thread():
         width = _choose_width(region, ask, kernel, seed) if width == "auto" else float(width)

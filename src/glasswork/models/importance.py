@@ -23,7 +23,7 @@ from glasswork.trees import Forest
 if TYPE_CHECKING:
     from glasswork.core.charts import Chart
 
-_BATCHES, _LEAST_ROWS = 20, 10
+_BATCHES, _LEAST_ROWS, _MOST_REPEATS = 10, 10, 64
 #: A batch of this many rows is scored alone; smaller ones are left out in turn, which costs more.
 _LARGE_BATCH = 200
 #: The most shuffled predictions that are held at once.
@@ -101,6 +101,10 @@ def permutation_importance(
 
     model, X = as_model(model), native(X)
     check_count("repeats", repeats)
+    if repeats > _MOST_REPEATS:
+        raise GlassworkError(
+            f"repeats must be at most {_MOST_REPEATS}. For narrower intervals, pass more rows."
+        )
     check_share("confidence", confidence)
     rows = count_rows(X)
     if rows != count_rows(y := native(y)):
@@ -135,7 +139,7 @@ def permutation_importance(
     parts.append(slice(None))
     before = np.array([score(intact[:, None], part) for part in parts])
 
-    if model.structure is None:
+    if model.structure is None or (model.structure.holds is not None and not model.structure.holds(frame)):
         shuffled = _predict_shuffled(model, frame, group_of, donors)
     else:
         shuffled = _update_shuffled(model.structure, frame, group_of, donors, n_jobs)

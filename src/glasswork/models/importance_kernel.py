@@ -1,21 +1,24 @@
-"""What shuffling columns does to a forest's output, without predicting the shuffled tables."""
+"""What shuffling columns does to a forest's output, without predicting the shuffled tables.
+
+A shuffled row follows its own path until the first split on the shuffled group that sends its donor the other
+way, so only the detours from there are walked. A row and a tree cost about depth² × repeats steps at worst,
+whatever the number of columns. The loops have no branch that depends on the data: a detour is written every
+time and kept only if it counts, and all detours advance together, which lets the processor overlap them.
+"""
+
+from typing import Any
 
 import numpy as np
 
-from glasswork.core.jit import inline, kernel
+from glasswork.core.jit import kernel
 from glasswork.core.types import Array
 from glasswork.trees.forest import Splits
-from glasswork.trees.walk import goes_left, is_plain
+from glasswork.trees.walk import is_plain
 
 # Rows that stay in the cache, with their donors, while every tree passes over them.
-_BATCH = 128
-_ROW, _DONOR, _GROUP, _SLOT, _NODE = range(5)
-
-
-@inline
-def _step(splits: Splits, node: int, cell: float, plain: bool) -> int:
-    left = cell <= splits.threshold[node] if plain else goes_left(splits, node, cell)
-    return np.uint32(splits.child[node] + np.uint32(not left))  # type: ignore[return-value]
+_BATCH = 64
+#: A detour's fields. The first two are where the row and its donor start in the flat cells.
+_ROW, _DONOR, _GROUP, _SLOT, _NODE, _LEAF = range(6)
 
 
 @kernel
@@ -32,54 +35,74 @@ def add_shuffled_changes(
 ) -> None:
     """Add to `change[row - first, group, repeat]` the effect of taking that group's columns from `donors[row, repeat]`.
 
-    A shuffled row follows its own path until the first split on the group that sends its donor the other way, so
-    only the detours from there are walked, all together, which lets the processor overlap them. A row and a
-    tree cost about depth² × repeats steps at worst, whatever the number of columns. A column whose group is
-    `change.shape[1]` is never shuffled.
+    A column whose group is `change.shape[1]` is never shuffled. There are at most 64 repeats.
     """
     rows, groups, repeats, outputs = change.shape
-    child, feature, plain = splits.child, splits.feature, is_plain(splits, cells)
+    child, feature, threshold, missing_left = (
+        splits.child,
+        splits.feature,
+        splits.threshold,
+        splits.missing_left,
+    )
+    plain, flat, width = is_plain(splits, cells), cells.reshape(-1), np.uint64(cells.shape[1])
     slots = change.reshape(rows * groups * repeats, outputs)
-    detours = np.empty((_BATCH * min(depth, groups) * repeats + 1, 5), np.uint32)
-    walking, leaf = np.empty(len(detours), np.uint32), np.empty(_BATCH, np.uint32)
-    # The number of the last walk in which each group and repeat left the path.
-    left_in, walk = np.zeros((groups, repeats), np.int64), 0
+    detours = np.empty((_BATCH * min(depth, groups) * repeats + 1, 6), np.uint64)
+    walking = np.empty(len(detours), np.uint32)
+    # For each group, the repeats whose row has left the path already, as bits; and the walk in which they did.
+    gone, gone_in, walk = np.zeros(groups, np.uint64), np.zeros(groups, np.int64), 0
+    set_start, set_words = splits.set_start, splits.set_words
+
+    # `trees.walk.goes_left` as a closure: a call that passes the arrays would cost more than the whole step.
+    def goes_left(node: Any, cell: float) -> bool:
+        cut = threshold[node]
+        if plain:
+            return cell <= cut
+        if cut != cut and -1.0 < cell < 32.0 * (set_start[node + 1] - set_start[node]):
+            return set_words[set_start[node] + (int(cell) >> 5)] >> (int(cell) & 31) & 1 != 0
+        return (cell <= cut) | ((cell != cell) & missing_left[node])
+
     for batch in range(first, first + rows, _BATCH):
         for tree in range(len(output)):
             count = np.uint64(0)
             for row in range(batch, min(batch + _BATCH, first + rows)):
-                node, walk = splits.start[tree], walk + 1
+                node, own, begun = splits.start[tree], np.uint64(row), count
+                walk += 1
                 while child[node] != node:
-                    column, group = feature[node], group_of[feature[node]]
-                    own = _step(splits, node, cells[np.uint64(row), column], plain)
-                    for repeat in range(repeats if group < groups else 0):
-                        donor = donors[np.uint64(row), repeat]
-                        other = _step(splits, node, cells[donor, column], plain)
-                        leaves = (other != own) & (left_in[group, repeat] != walk)
-                        left_in[group, repeat] = max(left_in[group, repeat], walk * leaves)
-                        # Written every time and kept only if it leaves: a branch here would be unpredictable.
-                        detours[count, _ROW], detours[count, _DONOR] = row, donor
-                        detours[count, _GROUP], detours[count, _NODE] = group, other
-                        detours[count, _SLOT] = ((row - first) * groups + group) * repeats + repeat
-                        count += np.uint64(leaves)
-                    node = own
-                leaf[row - batch] = node
+                    column = feature[node]
+                    left, group = goes_left(node, flat[own * width + column]), group_of[column]
+                    if group < groups:
+                        away = gone[group] * np.uint64(gone_in[group] == walk)
+                        slot = ((row - first) * groups + group) * repeats
+                        for repeat in range(repeats):
+                            donor, bit = donors[own, repeat] * width, np.uint64(1) << np.uint64(repeat)
+                            other = goes_left(node, flat[donor + column])
+                            leaves = np.uint64((other != left) & (away & bit == 0))
+                            detours[count, _DONOR], detours[count, _GROUP] = donor, group
+                            detours[count, _SLOT], detours[count, _NODE] = (
+                                slot + repeat,
+                                child[node] + np.uint32(left),
+                            )
+                            away, count = away | bit * leaves, count + leaves
+                        gone[group], gone_in[group] = away, walk
+                    node = np.uint32(child[node] + np.uint32(not left))
+                for at in range(begun, count):
+                    detours[at, _ROW], detours[at, _LEAF], walking[at] = own * width, node, at
             active = count
-            for at in range(count):
-                walking[at] = at
             while active:
                 kept = np.uint64(0)
                 for at in range(active):
                     detour = walking[at]
-                    node = detours[detour, _NODE]
-                    column = feature[node]
+                    here = np.uint32(detours[detour, _NODE])
+                    column = feature[here]
                     reader = detours[detour, np.uint32(group_of[column] == detours[detour, _GROUP])]
-                    detours[detour, _NODE] = node = _step(splits, node, cells[reader, column], plain)
+                    here = np.uint32(child[here] + np.uint32(not goes_left(here, flat[reader + column])))
+                    detours[detour, _NODE] = here
                     walking[kept] = detour
-                    kept += np.uint64(child[node] != node)
+                    kept += np.uint64(child[here] != here)
                 active = kept
             for part in range(value.shape[1]):
-                column = np.uint32(output[tree] + part)
+                target = np.uint64(output[tree] + part)
                 for at in range(count):
-                    before = value[leaf[np.uint64(detours[at, _ROW] - batch)], part]
-                    slots[detours[at, _SLOT], column] += value[detours[at, _NODE], part] - before
+                    slots[detours[at, _SLOT], target] += (
+                        value[detours[at, _NODE], part] - value[detours[at, _LEAF], part]
+                    )

@@ -1,0 +1,127 @@
+"""A forest's predictions for a cloud of rows that lie close together, 64 rows to a machine word.
+
+Such rows share most of their paths, so it pays to send them down a tree as one set of bits: a split is then an
+AND with the set of rows below its threshold, and branches that no row enters are skipped.
+"""
+
+import numpy as np
+
+from glasswork.core.jit import inline, kernel
+from glasswork.core.types import Array
+from glasswork.trees.forest import Splits
+
+_WORDS, _BUCKETS = 32, 128
+#: The most rows in one call.
+ROWS = 64 * _WORDS
+_ONE, _SIX, _LAST = np.uint64(1), np.uint64(6), np.uint64(63)
+# Multiplying a power of two by a de Bruijn sequence puts a distinct pattern in the top six bits.
+_DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
+_POSITIONS = np.argsort([((int(_DE_BRUIJN) << bit) % 2**64) >> 58 for bit in range(64)]).astype(np.uint8)
+
+
+@inline
+def _lowest_bit(word: np.uint64) -> np.uint64:
+    return np.uint64(_POSITIONS[((word & (~word + _ONE)) * _DE_BRUIJN) >> np.uint64(58)])
+
+
+@inline
+def _bucket(cell: float, least: float, scale: float) -> np.uint64:
+    """Never falls as the cell rises, so only rows in a threshold's own bucket need comparing with it."""
+    return np.uint64(min(max((cell - least) * scale + 1.0, 0.0), _BUCKETS - 1.0))
+
+
+@kernel
+def _index(cells: Array, below: Array, starts: Array, members: Array, ranges: Array) -> None:
+    """Sort one column into buckets. `below[b]` is the rows in earlier buckets, and `below[-1]` the gaps."""
+    least, most = np.inf, -np.inf
+    for cell in cells:
+        if abs(cell) < 1e300:
+            least, most = min(least, cell), max(most, cell)
+    least, scale = (least, (_BUCKETS - 2) / (most - least)) if most - least > 1e-300 else (0.0, 1.0)
+    ranges[0], ranges[1] = least, scale
+    below[:], starts[:] = 0, 0
+    buckets = np.empty(len(cells), np.uint8)
+    for row in range(len(cells)):
+        buckets[row] = bucket = (
+            _bucket(cells[row], least, scale) if cells[row] == cells[row] else np.uint64(_BUCKETS)
+        )
+        below[bucket + _ONE, np.uint64(row) >> _SIX] |= _ONE << (np.uint64(row) & _LAST)
+        starts[bucket] += 1
+    for earlier in range(_BUCKETS):
+        for word in range(_WORDS):
+            below[earlier + 1, word] |= below[earlier, word]
+        starts[earlier + 1] += starts[earlier]
+    for row in range(len(cells)):
+        starts[buckets[row]] -= 1
+        members[starts[buckets[row]]] = row
+
+
+@kernel
+def add_cloud_values(splits: Splits, value: Array, output: Array, columns: Array, raw: Array) -> None:
+    """Add each row's leaf values to `raw`, outputs × rows. `columns` is columns × rows, at most `ROWS` of them."""
+    (count, rows), set_words = columns.shape, splits.set_words
+    # Only the columns that a split reads are indexed, so the rest of this memory is never touched.
+    below = np.empty((count, _BUCKETS + 2, _WORDS), np.uint64)
+    starts, members = np.empty((count, _BUCKETS + 1), np.uint16), np.empty((count, rows), np.uint16)
+    ranges, indexed = np.empty((count, 2)), np.zeros(count, np.bool_)
+    everyone, left = np.zeros(_WORDS, np.uint64), np.empty(_WORDS, np.uint64)
+    for position in range(rows):
+        everyone[position >> 6] |= _ONE << np.uint64(position & 63)
+    # No two nodes on the stack share a row, and none is empty.
+    nodes, reaching = np.empty(rows + 1, np.uint32), np.empty((rows + 1, _WORDS), np.uint64)
+    for tree in range(len(output)):
+        top, nodes[0] = 0, splits.start[tree]
+        for word in range(_WORDS):
+            reaching[0, word] = everyone[word]
+        while top >= 0:
+            at = np.uint64(top)
+            node = nodes[at]
+            if splits.child[node] == node:
+                for part in range(value.shape[1]):
+                    amount, target = value[node, part], np.uint64(output[tree] + part)
+                    for word in range(_WORDS if amount != 0 else 0):
+                        bits = reaching[at, word]
+                        while bits:
+                            raw[target, np.uint64(64 * word) + _lowest_bit(bits)] += amount
+                            bits &= bits - _ONE
+                top -= 1
+                continue
+            column, threshold = splits.feature[node], splits.threshold[node]
+            if not indexed[column]:
+                _index(columns[column], below[column], starts[column], members[column], ranges[column])
+                indexed[column] = True
+            gaps = np.uint64(0) - np.uint64(splits.missing_left[node])
+            if threshold != threshold:
+                for word in range(_WORDS):
+                    left[word] = below[column, _BUCKETS + 1, word] & gaps
+                first, codes = (
+                    splits.set_start[node],
+                    32.0 * (splits.set_start[node + 1] - splits.set_start[node]),
+                )
+                for word in range(_WORDS):
+                    bits = reaching[at, word]
+                    while bits:
+                        bit, bits = _lowest_bit(bits), bits & (bits - _ONE)
+                        if -1.0 < (cell := columns[column, np.uint64(64 * word) + bit]) < codes:
+                            left[word] |= (
+                                np.uint64(set_words[first + (int(cell) >> 5)] >> (int(cell) & 31) & 1) << bit
+                            )
+            else:
+                bucket = _bucket(threshold, ranges[column, 0], ranges[column, 1])
+                for word in range(_WORDS):
+                    left[word] = below[column, bucket, word] | (below[column, _BUCKETS + 1, word] & gaps)
+                for member in range(starts[column, bucket], starts[column, bucket + _ONE]):
+                    row = np.uint64(members[column, np.uint64(member)])
+                    left[row >> _SIX] |= np.uint64(columns[column, row] <= threshold) << (row & _LAST)
+            any_left = any_right = np.uint64(0)
+            for word in range(_WORDS):
+                left[word] &= reaching[at, word]
+                any_left |= left[word]
+                any_right |= left[word] ^ reaching[at, word]
+            nodes[at] = splits.child[node] + np.uint32(any_right != 0)
+            if any_left and any_right:
+                top, nodes[at + _ONE] = top + 1, splits.child[node]
+                for word in range(_WORDS):
+                    reaching[at, word] ^= left[word]
+                for word in range(_WORDS):
+                    reaching[at + _ONE, word] = left[word]
