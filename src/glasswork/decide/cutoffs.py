@@ -257,6 +257,18 @@ class BetaComparison(Result):
 
     thresholds: dict[float, Threshold]
 
+    @classmethod
+    def of(cls, cut: Threshold, betas: Sequence[float]) -> "BetaComparison":
+        """On the same rows as `cut`."""
+        counts = cut.rows.counts
+        cutoffs = {beta: float(counts.cutoff[FBeta(beta).best(counts)]) for beta in betas}
+        return cls(
+            {
+                beta: replace(cut, value=value, goal=FBeta(beta), guaranteed=False)
+                for beta, value in cutoffs.items()
+            }
+        )
+
     def frame(self) -> pd.DataFrame:
         lines = {
             beta: _describe(cut.counts, None) | {"f_beta": FBeta(beta).values(cut.counts)[0]}
@@ -282,11 +294,4 @@ def compare_betas(
     """Several F-beta goals side by side, from one sweep."""
     if not len(betas) or min(betas) <= 0:
         raise GlassworkError(f"betas must be numbers above zero; got {betas!r}.")
-    base = at(y, scores, 0, positive=positive)
-    counts = base.rows.counts
-    return BetaComparison(
-        {
-            beta: replace(base, value=float(counts.cutoff[FBeta(beta).best(counts)]), goal=FBeta(beta))
-            for beta in betas
-        }
-    )
+    return BetaComparison.of(at(y, scores, 0, positive=positive), betas)

@@ -1,5 +1,5 @@
 """Linear and spline models."""
 
-from glasswork.linear.additive import Additive
+from glasswork.linear.additive import Additive, combine
 
-__all__ = ["Additive"]
+__all__ = ["Additive", "combine"]

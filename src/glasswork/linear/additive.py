@@ -1,6 +1,6 @@
 """A fitted additive model as plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
@@ -85,3 +85,26 @@ class Additive:
         ):
             raise GlassworkError("The arrays of this additive model do not fit together.")
         return model
+
+
+def combine(models: Sequence[Additive], weights: Sequence[Array]) -> Additive:
+    """The sum of models over the same columns, each times its weight for each output."""
+    pairs = list(zip(models, weights, strict=True))
+    knots, heights = [], []
+    for column in range(len(models[0].slope)):
+        at = np.unique(
+            np.concatenate([model.knots[model.start[column] : model.start[column + 1]] for model in models])
+        )
+        knots.append(at)
+        heights.append(
+            sum(
+                (model.part(column, at) - at[:, None] * model.slope[column]) * weight
+                for model, weight in pairs
+            )
+        )
+    sums = {
+        name: sum(getattr(model, name) * weight for model, weight in pairs)
+        for name in ("intercept", "slope", "gap")
+    }
+    start = np.cumsum([0, *map(len, knots)])
+    return Additive(**sums, start=start, knots=np.concatenate(knots), heights=np.concatenate(heights))

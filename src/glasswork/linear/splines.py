@@ -27,12 +27,12 @@ def fit_splines(
     shrinkage: float = 10.0,
     allowed: Array | None = None,
     tolerance: float = 1e-6,
-    should_stop: Callable[[], bool] = lambda: False,
+    check: Callable[[], None] = lambda: None,
 ) -> list[Additive]:
     """One model for each column of `weights` (rows × models; zero leaves a row out).
 
     Each minimises its weighted loss plus half the penalty of `Shape.penalty`. With two knots it is a linear
-    model. `allowed` (models × columns) bars columns from single models.
+    model. `allowed` (models × columns) bars columns from single models. `check` is called at every step, and may raise.
 
     All models share one sparse design, so a step of L-BFGS is two sparse products. The steps are few because
     the variables are whitened by the curvature at the start, which is nearly the same for every fold.
@@ -58,6 +58,7 @@ def fit_splines(
         free[1:] = np.repeat(by_coefficient, outputs, axis=1)
 
     def objective(flat: Array) -> tuple[float, Array]:
+        check()
         coefficients = whiten(flat.reshape(free.shape), False) * free
         raw = (design @ coefficients).reshape(-1, models, outputs) + constant
         value, slope = loss_and_slope(loss, raw, truth[:, None, :])
@@ -67,14 +68,8 @@ def fit_splines(
             gradient * free, True
         ).ravel()
 
-    def stop_when_told(flat: Array) -> None:
-        if should_stop():
-            raise StopIteration
-
     options = {"maxiter": 80, "ftol": tolerance, "gtol": 1e-9, "maxcor": 6}
-    found = optimize.minimize(
-        objective, np.zeros(free.size), jac=True, method="L-BFGS-B", options=options, callback=stop_when_told
-    )
+    found = optimize.minimize(objective, np.zeros(free.size), jac=True, method="L-BFGS-B", options=options)
     solved = (whiten(found.x.reshape(free.shape), False) * free).reshape(-1, models, outputs) * spread
     return [
         to_additive(shapes, solved[1:, model], solved[0, model] + constant[model] * spread)

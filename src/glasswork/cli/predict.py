@@ -1,0 +1,57 @@
+"""`glasswork predict`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from glasswork.cli.options import Reading
+from glasswork.core.errors import GlassworkError
+
+
+def predict(
+    study: Path,
+    data: Path,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    reasons: int = 0,
+    interval: float | None = None,
+    include: list[str] | None = None,
+    jobs: int = -1,
+    reading: Reading | None = None,
+) -> None:
+    """Predict each row of a table, in order. The table may be larger than memory.
+
+    Parameters
+    ----------
+    study
+        A study that `glasswork run` wrote.
+    data
+        The table. Its columns are matched by name.
+    output
+        The file to write: .csv, .tsv, .parquet or .jsonl. By default CSV is printed.
+    reasons
+        Add this many of each row's top reasons, in words.
+    interval
+        For quantities, add low and high ends at this confidence, such as 0.9.
+    include
+        A column of the table to copy to the output, or "all". May be repeated. By default, identifiers.
+    jobs
+        How many cores to use; -1 for all.
+    """
+    from glasswork import tables
+    from glasswork.study import load
+    from glasswork.study.streaming import Stream
+
+    if (
+        output is not None
+        and output.exists()
+        and any(path.exists() and output.samefile(path) for path in (study, data))
+    ):
+        raise GlassworkError(f"Writing to {output} would replace an input. Name another file with -o.")
+    stream = Stream(load(study), include, reasons, interval, jobs)
+    tables.write(
+        map(stream.predict, tables.read_batches(data, 50_000, **(reading or Reading()).options())), output
+    )
+    print(*stream.remarks(), *([] if output is None else [f"Wrote {output}."]), sep="\n", file=sys.stderr)

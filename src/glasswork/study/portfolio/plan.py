@@ -1,0 +1,161 @@
+"""Which learners to try, from cheap to dear, each round chosen in the light of the last.
+
+Nothing here reads a clock: the same table and seed give the same sequence, and a budget only cuts it short.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from glasswork.core.seeds import generator
+from glasswork.core.types import Array
+from glasswork.study.portfolio.boosted import Boosted
+from glasswork.study.portfolio.forests import RandomTrees
+from glasswork.study.portfolio.member import Reweighted
+from glasswork.study.portfolio.predictor import Predictor
+from glasswork.study.portfolio.smooth import Process
+from glasswork.study.portfolio.splines import Splines
+from glasswork.study.portfolio.task import Learner, Problem
+
+# What one booster may cost on a table of ordinary size, in the rough seconds of `Size.rounds_for`.
+_BOOSTER_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A finished trial. `raw` holds its out-of-fold scores; `predictor` is dropped once it is far behind."""
+
+    learner: Learner
+    loss: float
+    raw: Array
+    predictor: Predictor | None
+    facts: dict[str, float]
+    seconds: float
+    selected: bool
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of the training rows of one fold."""
+
+    rows: int
+    columns: int
+    outputs: int
+    folds: int
+
+    def rounds_for(self, leaves: int, share: float) -> int:
+        """How many rounds a booster can afford. Past 25,000 rows it may take longer, since more rows repay it."""
+        columns = max(1.0, self.columns * share)
+        tree = 20e-6 + 0.6e-6 * leaves * columns + self.rows * (10e-9 + 0.5e-9 * columns * np.log2(leaves))
+        allowed = _BOOSTER_SECONDS * max(1, self.rows / 25_000) ** 0.8 * self.outputs**0.5
+        return int(np.clip(allowed / (tree * self.outputs * self.folds), 60, 3000))
+
+
+def best_of(history: Sequence[Candidate], kind: Any = Learner) -> Candidate | None:
+    return min(
+        (each for each in history if isinstance(each.learner, kind)), key=lambda each: each.loss, default=None
+    )
+
+
+def first_round(size: Size) -> list[Learner]:
+    """A linear model, splines, a small booster and a larger one: which of them wins says what the table is like."""
+    scouts = [Boosted(leaves, 0.2, most_rounds=size.rounds_for(leaves, 0.5) // 2) for leaves in (4, 20)]
+    return [Splines(knots=2), Splines(), *scouts]
+
+
+def second_round(
+    problem: Problem, size: Size, history: Sequence[Candidate], class_weights: bool
+) -> list[Learner]:
+    additive, booster = best_of(history, Splines), best_of(history, Boosted)
+    if booster is None or additive is None:
+        return []
+    scout: Any = booster.learner
+    # Whether columns act together, and not just each by itself.
+    tangled = scout.leaves > 4 and booster.loss < 0.97 * additive.loss
+    distance = (
+        booster.facts["rounds"]
+        * scout.rate
+        * (2 if booster.facts["rounds"] >= 0.9 * scout.most_rounds else 1)
+    )
+
+    def boosted(leaves: int, columns: float, further: float = 1.0, **options: Any) -> Boosted:
+        rounds = size.rounds_for(leaves, columns)
+        rate = float(
+            np.clip(further * distance / min(0.6 * rounds, 200 + distance * 10), 0.03, 0.15).round(3)
+        )
+        return Boosted(leaves, rate, columns, most_rounds=rounds, **options)
+
+    learners: list[Learner] = []
+    if tangled:
+        wide = int(np.clip(size.rows / 300, 24, 128))
+        learners += [
+            boosted(wide, 0.6, smallest_leaf=10),
+            boosted(wide, 0.8, 2, smallest_leaf=5, random_cuts=True),
+        ]
+    else:
+        learners += [boosted(8, 0.3), boosted(12, 0.5, 2, random_cuts=True)]
+    if additive.loss < 1.1 * booster.loss:
+        learners.append(boosted(12, 0.5, 0.5, base=additive.learner))
+    if not any(problem.monotone):
+        if size.rows <= 6000 and size.columns <= 100 and booster.loss < additive.loss * 1.01:
+            learners.append(RandomTrees(count=40, smallest_leaf=1 if tangled else 4))
+        if not problem.classifies and size.rows <= 2500 and size.columns <= 30:
+            learners.insert(0, Process())
+    if class_weights:
+        learners += [Reweighted(base, power) for base in (additive.learner, scout) for power in (0.5, 1.0)]
+    return learners
+
+
+def default_search_rounds(size: Size) -> int:
+    return 1 if size.rows * size.columns * size.outputs < 60_000 else 0
+
+
+def search_rounds(size: Size, history: Sequence[Candidate], seed: int) -> Iterator[list[Learner]]:
+    """Without end: random steps from the best settings so far, four a round."""
+    for number in count():
+        rng = generator(seed, "search", number)
+        parents = sorted(
+            (each for each in history if isinstance(each.learner, Boosted)), key=lambda each: each.loss
+        )
+        additive = best_of(history, Splines)
+        learners: list[Learner] = []
+        if additive is not None and (not parents or additive.loss < 1.05 * parents[0].loss):
+            learners += [_vary_splines(additive.learner, rng) for _ in range(1 + (number == 0))]
+        while parents and len(learners) < 4:
+            parent = parents[min(rng.geometric(0.5), len(parents)) - 1]
+            learners.append(_vary_booster(parent, size, number, rng))
+        yield learners
+
+
+def _step(value: float, low: float, high: float, rng: np.random.Generator, reach: float = 0.5) -> float:
+    return float(f"{np.clip(value * np.exp(reach * rng.normal()), low, high):.2g}")
+
+
+def _vary_splines(parent: Any, rng: np.random.Generator) -> Splines:
+    return Splines(
+        knots=parent.knots if rng.random() < 0.7 else int(rng.choice([2, 6, 10, 20])),
+        ridge=_step(parent.ridge, 1e-4, 1e3, rng, 1.5),
+        stiffness=_step(parent.stiffness, 1e-3, 1e4, rng, 1.5),
+        shrinkage=_step(parent.shrinkage, 0.1, 1e3, rng, 1.0),
+    )
+
+
+def _vary_booster(parent: Candidate, size: Size, number: int, rng: np.random.Generator) -> Boosted:
+    learner: Any = parent.learner
+    leaves, columns = round(_step(learner.leaves, 2, 512, rng)), _step(learner.columns, 0.1, 1, rng, 0.35)
+    # A longer search affords slower, better boosters.
+    rounds = size.rounds_for(leaves, columns) * (1 + number // 2)
+    least_rate = max(0.01, parent.facts["rounds"] * learner.rate / rounds)
+    return replace(
+        learner,
+        leaves=leaves,
+        columns=columns,
+        rate=_step(0.7 * learner.rate, min(least_rate, 0.2), 0.2, rng, 0.3),
+        smallest_leaf=round(_step(learner.smallest_leaf, 2, 500, rng, 0.8)),
+        ridge=_step(learner.ridge, 0.01, 200, rng, 1.2),
+        random_cuts=learner.random_cuts != (rng.random() < 0.2),
+        most_rounds=rounds,
+    )

@@ -1,0 +1,41 @@
+"""Learners for small, smooth regression problems."""
+
+from dataclasses import dataclass
+
+from glasswork import gp
+from glasswork.study.portfolio.predictor import Predictor, View
+from glasswork.study.portfolio.task import Fit, Learner, Task
+
+
+@dataclass(frozen=True)
+class Process(Learner):
+    """A Gaussian process. Each fold fits its own length scales; what ships is conditioned on all rows."""
+
+    costly = True
+
+    kernel: str = "matern52"
+
+    @property
+    def name(self) -> str:
+        return "Gaussian process"
+
+    def fit(self, task: Task) -> Fit:
+        view = View.of(task.matrix, task.problem.levels)
+        cells = view(task.matrix)
+        fitted = []
+        for train, _ in task.splits:
+            task.clock.check()
+            fitted.append(
+                gp.fit(
+                    cells[train],
+                    task.truth[train],
+                    kernel=self.kernel,
+                    shared=task.outputs > 5,
+                    seed=task.problem.seed,
+                )
+            )
+        final = fitted[-1].condition(cells, task.truth)
+        return Fit(
+            [Predictor.of(process, task.outputs, view) for process in fitted],
+            Predictor.of(final, task.outputs, view),
+        )

@@ -1,0 +1,223 @@
+"""From the user's table and options to labelled, cleaned rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from glasswork import tables
+from glasswork.core.errors import GlassworkError, listing
+from glasswork.core.frames import as_frame
+from glasswork.core.goals import CutoffGoal, FBeta, Goal, Prevalence, parse_goal
+from glasswork.core.labels import class_position, encode_labels, guess_positive
+from glasswork.core.metrics import Metric
+from glasswork.core.types import Array, Table
+from glasswork.decide.cutoffs import cutoff_goal
+from glasswork.models.targets import Target, target_in
+
+FEWEST_ROWS = 15
+_FEWEST_OF_A_CLASS = 5
+
+
+@dataclass(eq=False)
+class Labelled:
+    """The rows that have an outcome.
+
+    Attributes:
+        typed: The columns that the cleaner uses.
+        groups: A number for each row's group, or for its set of duplicates; None if all rows stand alone.
+        moments: The time column, if there is one.
+        all_classes: The target's own classes, where one of them is set against the rest.
+    """
+
+    cleaner: Any
+    typed: pd.DataFrame
+    target: Target
+    goal: Goal
+    positive: int | None
+    groups: Array | None
+    moments: pd.Series | None
+    leaks: list[Any]
+    all_classes: Array | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def as_table(data: Table) -> pd.DataFrame:
+    """A table, or the table in a file."""
+    return tables.read(data) if isinstance(data, str | PathLike) else as_frame(data)
+
+
+def names_in(frame: pd.DataFrame, names: Any) -> list[str]:
+    """The table's own spelling of one name or several. A whole number that is no name is a position, as in -1."""
+    wanted = [] if names is None else [names] if np.ndim(names) == 0 else list(names)
+    positions = {
+        str(position): frame.columns[position] for position in range(-frame.shape[1], frame.shape[1])
+    }
+    spelled = [str(name) if str(name) in frame else positions.get(str(name), str(name)) for name in wanted]
+    return list(dict.fromkeys(tables.find_column(frame, name) for name in spelled))
+
+
+def prepare(
+    frame: pd.DataFrame,
+    target: Any,
+    goal: str | Goal | None,
+    *,
+    task: str | None,
+    positive: Any,
+    drop: Any,
+    keep: Any,
+    group: str | None,
+    time: str | None,
+    min_count: int | None,
+    seed: int,
+) -> Labelled:
+    outcomes, kept, dropped, grouping, timing = (
+        names_in(frame, names) for names in (target, keep, drop, group, time)
+    )
+    if not outcomes:
+        raise GlassworkError("Name the column to predict with target=.")
+    if both := set(outcomes + dropped) & set(kept) or set(outcomes) & set(grouping + timing):
+        raise GlassworkError(
+            f"The column {listing(both)} is given two roles that exclude each other. Name it once."
+        )
+    wanted = None if goal is None else parse_goal(goal)
+    outcome, notes = target_in(frame, outcomes, task or _task_of(wanted, positive))
+    if not outcome.known.all():
+        notes.append(
+            f"{(~outcome.known).sum():,} rows have no value for {listing(outcomes)} and were left out."
+        )
+        frame, outcome = frame[outcome.known], outcome.rows(outcome.known)
+    if len(frame) < FEWEST_ROWS:
+        raise GlassworkError(
+            f"There are {len(frame)} rows with an outcome; a model needs at least {FEWEST_ROWS}."
+        )
+
+    all_classes, position = None, None
+    if outcome.classes is not None:
+        if positive is not None and len(outcome.classes) > 2:
+            all_classes, outcome = outcome.classes, outcome.one_against_the_rest(positive)
+        position = _positive_position(outcome, positive)
+    wanted = _checked_goal(wanted, outcome)
+
+    features = frame.drop(columns=[name for name in {*outcomes, *dropped, *grouping} if name not in kept])
+    if dropped:
+        notes.append(f"Left out on request: {listing(dropped, 30)}.")
+    cleaner = tables.Cleaner(keep=kept, min_count=min_count).fit(features)
+    typed = cleaner.retype(features)
+    leaks = tables.find_leaks(typed, outcome.values, classify=outcome.classes is not None, seed=seed)
+    if copies := [name for name in leaks.copies if name not in kept]:
+        if len(copies) == typed.shape[1]:
+            raise GlassworkError(
+                f"{listing(copies)} only repeats the target, and no other column is usable. To use it, name it in keep=."
+            )
+        cleaner = tables.Cleaner(keep=kept, min_count=min_count).fit(features.drop(columns=copies))
+        typed = cleaner.retype(features)
+
+    if grouping:
+        groups = pd.factorize(frame[grouping[0]])[0]
+        groups = np.where(groups < 0, groups.max() + np.cumsum(groups < 0), groups)
+        notes.append(
+            f"Rows with the same {grouping[0]!r} stayed together; its {groups.max() + 1:,} groups are what is counted."
+        )
+    else:
+        groups = tables.duplicates(typed)
+        if repeats := len(groups) - len(np.unique(groups)):
+            notes.append(f"{repeats:,} rows repeat another row; copies stayed together in every split.")
+    moments = frame[timing[0]] if timing else None
+    own_groups = groups if len(np.unique(groups)) < len(groups) else None
+    return Labelled(
+        cleaner, typed, outcome, wanted, position, own_groups, moments, list(leaks.found), all_classes, notes
+    )
+
+
+def _task_of(goal: Goal | None, positive: Any) -> str | None:
+    if goal is None:
+        return None if positive is None else "classification"
+    return "regression" if isinstance(goal, Metric) and goal.needs == "value" else "classification"
+
+
+def _positive_position(outcome: Target, positive: Any) -> int | None:
+    assert outcome.classes is not None
+    counts = np.bincount(outcome.values)
+    if np.sort(counts)[-2] < _FEWEST_OF_A_CLASS:
+        common = outcome.classes.tolist()[counts.argmax()]
+        raise GlassworkError(
+            f"All but {counts.sum() - counts.max()} rows of {outcome.names[0]!r} are {common!r}. "
+            f"A second class needs at least {_FEWEST_OF_A_CLASS} rows."
+        )
+    if len(counts) > 2:
+        return None
+    return (
+        guess_positive(outcome.classes, counts)
+        if positive is None
+        else class_position(outcome.classes, positive)
+    )
+
+
+def _checked_goal(goal: Goal | None, outcome: Target) -> Goal:
+    classes = outcome.classes
+    goal = goal or parse_goal("rmse" if classes is None else "log_loss")
+    if isinstance(goal, Metric) and not goal.coded:
+        raise GlassworkError(
+            "gw.run takes the built-in metrics. To tune for one of your own, use gw.tune.search."
+        )
+    if (classes is None) != (isinstance(goal, Metric) and goal.needs == "value"):
+        kind = "quantities" if classes is None else "classes"
+        raise GlassworkError(
+            f"The goal {goal.name} does not suit a target of {kind}. Change the goal or the task."
+        )
+    if classes is None or isinstance(goal, Prevalence):
+        return goal
+    if goal.name in ("precision", "specificity") or (goal.name == "recall" and len(classes) == 2):
+        cutoff_goal(goal)  # Says why not, and what to ask for instead.
+    if isinstance(goal, CutoffGoal) and not isinstance(goal, FBeta) and len(classes) > 2:
+        raise GlassworkError(
+            f"The goal {goal.name} is about one class, and there are {len(classes)}: {listing(classes)}. "
+            "Name the one to find with positive=, or give a matrix as costs=."
+        )
+    return goal
+
+
+def monotone_columns(cleaner: Any, monotone: Mapping[str, int] | None) -> tuple[int, ...]:
+    """Each matrix column's direction, from the directions of the user's columns."""
+    directions = [0] * len(cleaner.columns_)
+    for name, direction in (monotone or {}).items():
+        feature = tables.find_column(pd.DataFrame(columns=cleaner.features_), name)
+        own = [
+            at for at, column in enumerate(cleaner.columns_) if cleaner.features_[column.source] == feature
+        ]
+        if direction not in (1, -1) or len(own) > 1 or cleaner.columns_[own[0]].kind != "number":
+            raise GlassworkError(
+                f"monotone takes columns of numbers, each with 1 (never falls) or -1 (never rises); got {name!r}: {direction!r}."
+            )
+        directions[own[0]] = int(direction)
+    return tuple(directions)
+
+
+def test_rows(data: Labelled, test: Table, group: str | None) -> tuple[pd.DataFrame, Array, Array | None]:
+    """A test table's typed features, its outcomes in the training table's terms, and its groups."""
+    frame, target = as_table(test), data.target
+    outcomes = tables.targets(frame, target.names)[0]
+    known = outcomes.notna().all(axis=1).to_numpy()
+    if known.sum() < 2:
+        raise GlassworkError(f"The test table needs rows with a value for {listing(target.names)}.")
+    frame, outcomes = frame[known], outcomes[known]
+    if target.classes is None:
+        truth = target_in(outcomes, list(outcomes.columns), "regression")[0].values
+    else:
+        classes = target.classes if data.all_classes is None else data.all_classes
+        truth = encode_labels(tables.match_labels(outcomes.iloc[:, 0], classes), classes)[0]
+        if data.all_classes is not None:
+            truth = 1 * (truth == class_position(classes, target.classes[1]))
+    if unread := data.cleaner.unread(frame):
+        data.notes.append(f"Test table: {unread.headline()}")
+    typed = data.cleaner.retype(frame)
+    if data.groups is None or group is not None:
+        shared = np.isin(tables.row_hashes(typed), tables.row_hashes(data.typed)).sum()
+        if shared > 0.01 * len(typed) and tables.duplicates(data.typed).max() + 1 == len(data.typed):
+            data.notes.append(f"{shared:,} of the {len(typed):,} test rows also stand in the training table.")
+    groups: Sequence[Any] | None = None if group is None else frame[names_in(frame, group)[0]]
+    return typed, truth, None if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]
