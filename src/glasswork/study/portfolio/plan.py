@@ -4,65 +4,35 @@ Nothing here reads a clock: the same table and seed give the same sequence, and 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from glasswork.core.seeds import generator
-from glasswork.core.types import Array
 from glasswork.study.portfolio.boosted import Boosted
 from glasswork.study.portfolio.forests import RandomTrees
 from glasswork.study.portfolio.member import Reweighted
-from glasswork.study.portfolio.predictor import Predictor
-from glasswork.study.portfolio.smooth import Process
+from glasswork.study.portfolio.smooth import smooth_learners
 from glasswork.study.portfolio.splines import Splines
-from glasswork.study.portfolio.task import Learner, Problem
+from glasswork.study.portfolio.task import Candidate, Learner, Problem, Size, best_of
 
-# What one booster may cost on a table of ordinary size, in the rough seconds of `Size.rounds_for`.
+# What one booster may cost on a table of ordinary size, in the rough seconds of `rounds_for`.
 _BOOSTER_SECONDS = 1.0
 
 
-@dataclass(eq=False)
-class Candidate:
-    """A finished trial. `raw` holds its out-of-fold scores; `predictor` is dropped once it is far behind."""
-
-    learner: Learner
-    loss: float
-    raw: Array
-    predictor: Predictor | None
-    facts: dict[str, float]
-    seconds: float
-    selected: bool
-
-
-@dataclass(frozen=True)
-class Size:
-    """Of the training rows of one fold."""
-
-    rows: int
-    columns: int
-    outputs: int
-    folds: int
-
-    def rounds_for(self, leaves: int, share: float) -> int:
-        """How many rounds a booster can afford. Past 25,000 rows it may take longer, since more rows repay it."""
-        columns = max(1.0, self.columns * share)
-        tree = 20e-6 + 0.6e-6 * leaves * columns + self.rows * (10e-9 + 0.5e-9 * columns * np.log2(leaves))
-        allowed = _BOOSTER_SECONDS * max(1, self.rows / 25_000) ** 0.8 * self.outputs**0.5
-        return int(np.clip(allowed / (tree * self.outputs * self.folds), 60, 3000))
-
-
-def best_of(history: Sequence[Candidate], kind: Any = Learner) -> Candidate | None:
-    return min(
-        (each for each in history if isinstance(each.learner, kind)), key=lambda each: each.loss, default=None
-    )
+def rounds_for(size: Size, leaves: int, share: float) -> int:
+    """How many rounds a booster can afford. Past 25,000 rows it may take longer, since more rows repay it."""
+    columns = max(1.0, size.columns * share)
+    tree = 20e-6 + 0.6e-6 * leaves * columns + size.rows * (10e-9 + 0.5e-9 * columns * np.log2(leaves))
+    allowed = _BOOSTER_SECONDS * max(1, size.rows / 25_000) ** 0.8 * size.outputs**0.5
+    return int(np.clip(allowed / (tree * size.outputs * size.folds), 60, 3000))
 
 
 def first_round(size: Size) -> list[Learner]:
     """A linear model, splines, a small booster and a larger one: which of them wins says what the table is like."""
-    scouts = [Boosted(leaves, 0.2, most_rounds=size.rounds_for(leaves, 0.5) // 2) for leaves in (4, 20)]
+    scouts = [Boosted(leaves, 0.2, most_rounds=rounds_for(size, leaves, 0.5) // 2) for leaves in (4, 20)]
     return [Splines(knots=2), Splines(), *scouts]
 
 
@@ -82,7 +52,7 @@ def second_round(
     )
 
     def boosted(leaves: int, columns: float, further: float = 1.0, **options: Any) -> Boosted:
-        rounds = size.rounds_for(leaves, columns)
+        rounds = rounds_for(size, leaves, columns)
         rate = float(
             np.clip(further * distance / min(0.6 * rounds, 200 + distance * 10), 0.03, 0.15).round(3)
         )
@@ -102,8 +72,7 @@ def second_round(
     if not any(problem.monotone):
         if size.rows <= 6000 and size.columns <= 100 and booster.loss < additive.loss * 1.01:
             learners.append(RandomTrees(count=40, smallest_leaf=1 if tangled else 4))
-        if not problem.classifies and size.rows <= 2500 and size.columns <= 30:
-            learners.insert(0, Process())
+        learners = smooth_learners(problem, size, history) + learners
     if class_weights:
         learners += [Reweighted(base, power) for base in (additive.learner, scout) for power in (0.5, 1.0)]
     return learners
@@ -147,7 +116,7 @@ def _vary_booster(parent: Candidate, size: Size, number: int, rng: np.random.Gen
     learner: Any = parent.learner
     leaves, columns = round(_step(learner.leaves, 2, 512, rng)), _step(learner.columns, 0.1, 1, rng, 0.35)
     # A longer search affords slower, better boosters.
-    rounds = size.rounds_for(leaves, columns) * (1 + number // 2)
+    rounds = rounds_for(size, leaves, columns) * (1 + number // 2)
     least_rate = max(0.01, parent.facts["rounds"] * learner.rate / rounds)
     return replace(
         learner,

@@ -1,10 +1,11 @@
 """Learners for small, smooth regression problems."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from glasswork import gp
 from glasswork.study.portfolio.predictor import Predictor, View
-from glasswork.study.portfolio.task import Fit, Learner, Task
+from glasswork.study.portfolio.task import Candidate, Fit, Learner, Problem, Size, Task
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,13 @@ class Process(Learner):
             [Predictor.of(process, task.outputs, view) for process in fitted],
             Predictor.of(final, task.outputs, view),
         )
+
+
+def smooth_learners(problem: Problem, size: Size, history: Sequence[Candidate]) -> list[Learner]:
+    """What to try beside the second round's trees."""
+    return [Process()] if not problem.classifies and size.rows <= 2500 and size.columns <= 30 else []
+
+
+def later_learners(problem: Problem, size: Size, history: Sequence[Candidate]) -> list[Learner]:
+    """What to try once the second round has shown how smooth the problem is."""
+    return []

@@ -4,7 +4,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -108,3 +108,32 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, task: Task) -> Fit: ...
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A finished trial. `raw` holds its out-of-fold scores; `predictor` is dropped once it is far behind."""
+
+    learner: Learner
+    loss: float
+    raw: Array
+    predictor: Predictor | None
+    facts: dict[str, float]
+    seconds: float
+    selected: bool
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of the training rows of one fold."""
+
+    rows: int
+    columns: int
+    outputs: int
+    folds: int
+
+
+def best_of(history: Sequence[Candidate], kind: Any = Learner) -> Candidate | None:
+    return min(
+        (each for each in history if isinstance(each.learner, kind)), key=lambda each: each.loss, default=None
+    )

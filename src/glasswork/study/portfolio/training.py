@@ -15,13 +15,12 @@ from glasswork.core.protocols import Split
 from glasswork.core.seeds import derive_seed
 from glasswork.core.types import Array
 from glasswork.models.probes import probe_gains, probe_p_values
-from glasswork.study.portfolio import plan
+from glasswork.study.portfolio import plan, smooth
 from glasswork.study.portfolio.blend import Blend, cross_blend, fit_blend
 from glasswork.study.portfolio.boosted import Boosted
 from glasswork.study.portfolio.member import Member, RawLoss
-from glasswork.study.portfolio.plan import Candidate
 from glasswork.study.portfolio.predictor import Predictor
-from glasswork.study.portfolio.task import Clock, Learner, OutOfTime, Problem
+from glasswork.study.portfolio.task import Candidate, Clock, Learner, OutOfTime, Problem, Size, best_of
 
 _PROBE_ROUNDS, _PROBE_RISK, _PROBE_CELLS = 5, 0.1, 40_000
 _FEWEST_COLUMNS_TO_SELECT = 8
@@ -116,7 +115,7 @@ class Trainer:
         return self._blended()
 
     def _rounds(self) -> Iterator[list[Learner]]:
-        size = plan.Size(len(self.splits[-1][0]), self.matrix.shape[1], self.truth.shape[1], len(self.splits))
+        size = Size(len(self.splits[-1][0]), self.matrix.shape[1], self.truth.shape[1], len(self.splits))
         first = plan.first_round(size)
         if self.effort.deadline is not None:
             # One trial is always finished, whatever the budget.
@@ -124,6 +123,8 @@ class Trainer:
         yield first
         self._select_columns()
         yield plan.second_round(self.problem, size, self.history, self.effort.class_weights)
+        if not any(self.problem.monotone):
+            yield smooth.later_learners(self.problem, size, self.history)
         open_ended = self.effort.trials is not None or self.effort.deadline is not None
         search = plan.search_rounds(size, self.history, self.problem.seed)
         yield from islice(search, None if open_ended else plan.default_search_rounds(size))
@@ -197,7 +198,7 @@ class Trainer:
 
     def _select_columns(self) -> None:
         """Each fold selects from its own training rows. Selection stays if the best booster is no worse for it."""
-        scout = plan.best_of(self.history, Boosted)
+        scout = best_of(self.history, Boosted)
         one_output = self.problem.classifies or self.truth.shape[1] == 1
         if not (
             self.effort.select and scout and one_output and self.source.max() + 1 >= _FEWEST_COLUMNS_TO_SELECT
