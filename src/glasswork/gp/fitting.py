@@ -92,7 +92,7 @@ def fit(
     kernels = tuple(map_threads(tune, range(kernel_of[-1] + 1), n_jobs))
     blank = np.zeros(targets.shape[1])
     prior = GaussianProcess(kernels, kernel_of, centre, spread, inputs, blank, scaled, blank, np.ndim(y) == 1)
-    return prior.condition(matrix, targets)
+    return prior.condition(matrix, targets[:, 0] if prior.flat else targets)
 
 
 def _moments(matrix: Array) -> tuple[Array, Array]:

@@ -49,8 +49,8 @@ def is_product(name: str) -> bool:
 
 def squared_distances(first: Array, second: Array) -> Array:
     """Between every row of `first` and every row of `second`, by one matrix product."""
-    left = np.column_stack([-2.0 * first, np.einsum("ij,ij->i", first, first), np.ones(len(first))])
-    right = np.column_stack([second, np.ones(len(second)), np.einsum("ij,ij->i", second, second)])
+    left = np.column_stack([-2.0 * first, np.einsum("ij,ij->i", first, first), np.ones_like(first[:, 0])])
+    right = np.column_stack([second, np.ones_like(second[:, 0]), np.einsum("ij,ij->i", second, second)])
     squares = left @ right.T
     return np.abs(squares, out=squares)
 

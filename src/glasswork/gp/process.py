@@ -105,22 +105,34 @@ class GaussianProcess:
         return self._shaped(mean + self.mean), self._shaped(np.sqrt(variance * self.amplitude))
 
     def condition(self, X: Any, y: Any) -> "GaussianProcess":
-        """A process with the same hyperparameters, conditioned on these rows in place of its own."""
+        """A process with the same hyperparameters, conditioned on these rows in place of its own.
+
+        With one set of hyperparameters, `y` may have any number of outputs.
+        """
         rows = self.standardise(X)
         targets = as_targets(y, len(rows))
-        if targets.shape[1] != len(self.mean):
+        if targets.shape[1] != len(self.mean) and len(self.kernels) > 1:
             raise GlassworkError(f"This process has {len(self.mean)} outputs; y has {targets.shape[1]}.")
         mean = targets.mean(axis=0)
         targets = targets - mean
         from scipy.linalg import lapack
 
         weights, kernels = np.empty(targets.shape), list(self.kernels)
-        for group, kernel, outputs in self._groups():
+        kernel_of = self.kernel_of if len(kernels) > 1 else np.zeros(len(mean), dtype=np.intp)
+        for group, kernel in enumerate(self.kernels):
+            outputs = kernel_of == group
             factor, kernels[group] = _factorise(kernel, rows)
             weights[:, outputs] = lapack.dpotrs(factor, targets[:, outputs])[0]
         amplitude = np.maximum((weights * targets).mean(axis=0), 0.0)
         return replace(
-            self, kernels=tuple(kernels), inputs=rows, mean=mean, weights=weights, amplitude=amplitude
+            self,
+            kernels=tuple(kernels),
+            kernel_of=kernel_of,
+            flat=np.ndim(y) == 1,
+            inputs=rows,
+            mean=mean,
+            weights=weights,
+            amplitude=amplitude,
         )
 
     def to_arrays(self) -> dict[str, Array]:
