@@ -1,0 +1,1 @@
+"""Cheap stand-ins for a dear simulator, whose indices are known in closed form."""
