@@ -53,7 +53,7 @@ def _parts(thing: Any) -> Any:
         return thing.shape, repr(thing.tolist())
     if isinstance(thing, pd.DataFrame | pd.Series):
         frame = pd.DataFrame(thing)
-        return str(list(frame.dtypes.items())), hash_rows(frame)
+        return str(list(frame.dtypes.items())), _hash_rows(frame)
     if isinstance(thing, type | BuiltinFunctionType | ModuleType | np.ufunc):
         return [getattr(thing, "__qualname__", thing.__name__)]
     if is_sparse(thing):
@@ -62,12 +62,12 @@ def _parts(thing: Any) -> Any:
     return _code_parts(thing) or _state(thing)
 
 
-def hash_rows(frame: pd.DataFrame) -> Any:
+def _hash_rows(frame: pd.DataFrame) -> Any:
     """One 64-bit number a row, equal for equal rows."""
     try:
         return pd.util.hash_pandas_object(frame, index=False).to_numpy()
     except TypeError:  # Cells such as lists.
-        return hash_rows(frame.map(repr))
+        return _hash_rows(frame.map(repr))
 
 
 def _code_parts(thing: Any) -> Any:

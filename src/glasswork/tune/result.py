@@ -91,7 +91,10 @@ class Search(Result):
         if any(trial.effort < 1 for trial in self.trials):
             facts.insert(0, "effort", [trial.effort for trial in trials])
         cells = [{name: _shown(value) for name, value in trial.params.items()} for trial in trials]
-        table = pd.DataFrame(cells, index=facts.index).join(facts, lsuffix=" (parameter)")
+        params = pd.DataFrame(cells, index=facts.index).rename(
+            columns={name: f"{name} (parameter)" for name in facts}
+        )
+        table = pd.concat([params, facts], axis=1)
         return table.set_axis(pd.Index([trial.number for trial in trials], name="trial"))
 
     def headline(self) -> str:

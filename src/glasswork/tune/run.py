@@ -152,7 +152,7 @@ def search(
 
     if not (best := engine.ranked()):
         first = engine.trials[0]
-        raise GlassworkError(
+        raise AllFailed(
             f"All {len(engine.trials):,} candidates failed. The first, {first.params}: {first.error}"
         )
     fitted = None

@@ -197,7 +197,14 @@ def combinations(axes: Mapping[str, Axis]) -> Iterator[Params]:
                 f'A grid cannot list every value of {name!r}. Give it a list or a step, or use method="bayes".'
             )
         levels.append(axis.levels)
-    return (dict(zip(axes, values, strict=True)) for values in itertools.product(*levels))
+    return (dict(zip(axes, values, strict=True)) for values in _product(levels))
+
+
+def _product(levels: list[Sequence[Any]]) -> Iterator[tuple[Any, ...]]:
+    """As `itertools.product`, which would first copy each range into memory."""
+    if not levels:
+        return iter([()])
+    return ((*head, last) for head in _product(levels[:-1]) for last in levels[-1])
 
 
 def _takes_extra(estimator: Any, name: str, axis: Axis) -> bool:
@@ -207,7 +214,7 @@ def _takes_extra(estimator: Any, name: str, axis: Axis) -> bool:
     """
     from difflib import get_close_matches
 
-    if get_close_matches(name, estimator.get_params(deep=True), cutoff=0.88):
+    if get_close_matches(name, estimator.get_params(deep=True), cutoff=0.84):
         return False
     try:
         with_params(estimator, {name: axis.at(0.5)})

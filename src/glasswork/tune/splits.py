@@ -1,6 +1,7 @@
 """From `cv` to the rows of each fold."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,12 +9,16 @@ import numpy as np
 import pandas as pd
 
 from glasswork.core.errors import GlassworkError, check_count, check_share
-from glasswork.core.fingerprint import hash_rows
+
 from glasswork.core.frames import count_rows, is_sparse, native, select
 from glasswork.core.protocols import Split
 from glasswork.core.seeds import derive_seed, generator
 from glasswork.core.types import Array, Table
 from glasswork.tune.estimators import fresh
+
+
+#: Wide numeric rows are compared by this many weighted sums.
+_BANDS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,20 +96,19 @@ def _own_splits(cv: Any, X: Table, y: Array, groups: Array | None, stratify: boo
             raise GlassworkError(f"{cv} folds need at least {cv} rows; there are {len(y)}.")
     else:
         check_share("cv, as a held-out share,", cv)
-    identity = _row_identity(X, y)
-    if counted and groups is None and len(np.unique(identity)) == len(y):
+    from glasswork import tables
+
+    rows, labels = _comparable(X), y if stratify else None
+    if not counted:
+        return [tables.holdout(rows, labels, share=float(cv), groups=groups, seed=seed)]
+    if groups is None and tables.duplicates(rows).max() + 1 == len(y):
         from sklearn.model_selection import KFold, StratifiedKFold
 
         if stratify and pd.Series(y).value_counts().min() >= cv:
-            return list(StratifiedKFold(cv).split(identity, y))
+            return list(StratifiedKFold(cv).split(y, y))
         if not stratify and not _is_sorted(y):
-            return list(KFold(cv).split(identity))
-    from glasswork import tables
-
-    rows, labels = pd.DataFrame({"row": identity}), y if stratify else None
-    if counted:
-        return tables.folds(rows, labels, count=int(cv), groups=groups, seed=seed)
-    return [tables.holdout(rows, labels, share=float(cv), groups=groups, seed=seed)]
+            return list(KFold(cv).split(y))
+    return tables.folds(rows, labels, count=int(cv), groups=groups, seed=seed)
 
 
 def _is_sorted(y: Array) -> bool:
@@ -114,22 +118,19 @@ def _is_sorted(y: Array) -> bool:
     return bool(((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any())
 
 
-def _row_identity(X: Table, y: Array) -> Array:
-    """A number for each row, equal where two rows have the same inputs and targets."""
+def _comparable(X: Table) -> Table:
+    """A table whose rows are equal where those of X are, and which is quick to compare however wide X is."""
+    if isinstance(X, list | pd.Series):
+        return pd.DataFrame({"row": [str(row) for row in X]})
     if is_sparse(X):
-        inputs = X @ generator(0).random(X.shape[1])
-    elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.dtype.itemsize <= 8:
-        inputs = _hash_numbers(X)
-    else:
-        inputs = hash_rows(pd.DataFrame(X.reshape(len(X), -1) if isinstance(X, np.ndarray) else X))
-    targets = _hash_numbers(y) if y.dtype.kind in "biuf" else hash_rows(pd.DataFrame(y))
-    return pd.factorize(pd.util.hash_array(inputs) + targets)[0]
-
-
-def _hash_numbers(values: Array) -> Array:
-    rows = values.reshape(len(values), -1)
-    mixers = generator(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
-    size = max(1, 2**20 // max(rows.shape[1], 1))
-    blocks = (rows[start : start + size].astype(float).view(np.uint64) for start in range(0, len(rows), size))
-    # Whole numbers differ only in their high bits, so fold those down before multiplying.
-    return np.concatenate([(bits ^ (bits >> np.uint64(32))) @ mixers for bits in blocks])
+        return X @ generator(0).random((X.shape[1], _BANDS))
+    if not isinstance(X, np.ndarray) or X.dtype.kind not in "biuf":
+        return X
+    # Sums over bands of columns, and not one product: BLAS may round equal rows differently.
+    cells = X.reshape(len(X), -1)
+    if cells.shape[1] <= _BANDS:
+        return cells
+    mixers = generator(0).random(cells.shape[1])
+    edges = np.linspace(0, cells.shape[1], _BANDS + 1).astype(int)
+    bands_of_cells = (cells[:, start:end] * mixers[start:end] for start, end in pairwise(edges))
+    return np.column_stack([np.where(np.isnan(band), np.pi, band).sum(axis=1) for band in bands_of_cells])

@@ -109,7 +109,7 @@ def _lightgbm(kind: str) -> Learner:
 
 def _neighbours(kind: str) -> Learner:
     space = {
-        "n_neighbors": Int(1, 50, log=True),
+        "n_neighbors": Int(1, 40, log=True),
         "weights": Choice(["uniform", "distance"]),
         "p": Choice([1, 2]),
     }
