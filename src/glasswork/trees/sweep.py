@@ -1,4 +1,4 @@
-"""Exact ICE curves for every player at once."""
+"""Exact ICE curves, for every player in one walk."""
 
 import numpy as np
 
