@@ -84,6 +84,11 @@ class Stream(Batches):
             self._parts.append((self._spool.put(scores[part]), scores[part].shape))
         self.rows += len(scores)
 
+    def absorb(self, other: "Stream") -> None:
+        """Add the rows of a stream that shares this one's spool."""
+        self._parts += other._parts
+        self.rows += other.rows
+
     def __iter__(self) -> Iterator[Array]:
         return (self._spool.get(*part) for part in self._parts)
 

@@ -5,7 +5,7 @@ Covariate shift is not, so its simplest forms stand in for it: one column moved,
 The interval spans whatever the batch leaves standing.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ from glasswork.core.errors import listing
 from glasswork.core.sweep import ratio
 from glasswork.core.types import Array
 from glasswork.quantify.base import ScoreQuantifier, invert_scores
-from glasswork.quantify.batches import Stream
+from glasswork.quantify.batches import Spool, Stream
 from glasswork.quantify.estimates import Estimate
 from glasswork.quantify.intervals import Inversion, wilson
-from glasswork.quantify.mixture import MISFIT, mixture_p_value, score_p_value
+from glasswork.quantify.mixture import MISFIT, cross_counts, mixture_p_value, score_p_value
 from glasswork.quantify.profile import Column
 from glasswork.quantify.scorer import Scorer
 from glasswork.quantify.solvers import normalise
@@ -33,16 +33,14 @@ _CELL_ERROR = 0.35
 
 @dataclass
 class Tally:
-    """A batch as it streams past: its probabilities, and how many rows fall in each cell of each column."""
+    """Rows that have streamed past: their probabilities, and how many fall in each cell of each column."""
 
     scores: Stream
-    cells: list[Array] = field(default_factory=list)
+    cells: list[Array]
 
-    def add(self, probability: Array, counts: list[Array]) -> None:
-        self.scores.append(probability)
-        self.cells = (
-            [old + new for old, new in zip(self.cells, counts, strict=True)] if self.cells else counts
-        )
+    def absorb(self, other: "Tally") -> None:
+        self.scores.absorb(other.scores)
+        self.cells = [own + more for own, more in zip(self.cells, other.cells, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,13 @@ class Reference:
     scorer: Scorer
     columns: list[Column]
     quantifier: ScoreQuantifier | None = None
+
+    def tally(self, typed: pd.DataFrame, probability: Array, groups: Array, spool: Spool) -> list[Tally]:
+        """A tally for each group of the rows; `groups` numbers them from 0."""
+        count = int(groups.max()) + 1
+        cells = [cross_counts(one.cells(typed[one.name]), one.size, groups, count) for one in self.columns]
+        parts = np.split(probability[np.argsort(groups, kind="stable")], np.bincount(groups).cumsum()[:-1])
+        return [Tally(Stream(part, spool=spool), [one[at] for one in cells]) for at, part in enumerate(parts)]
 
     def estimate(self, tally: Tally, shift: str, confidence: float) -> Estimate:
         scorer, batch = self.scorer, tally.scores
