@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from glasswork.core.errors import GlassworkError, check_choice, check_count, check_share
-from glasswork.core.fingerprint import hash_rows
 from glasswork.core.parallel import blocks
 from glasswork.core.progress import progress
 from glasswork.core.types import Array, FilePath
@@ -221,4 +220,4 @@ def _apply(call: Callable[[Array], Outcome], values: Array) -> Outcome:
 
 def _keys(values: Array) -> Array:
     """A 64-bit hash of each row."""
-    return np.asarray(hash_rows(pd.DataFrame(values + 0.0)))
+    return pd.util.hash_pandas_object(pd.DataFrame(values + 0.0), index=False).to_numpy()
