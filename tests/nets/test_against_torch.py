@@ -91,7 +91,7 @@ def test_compiled_dropout_against_a_plain_training_loop():
             optimizer.zero_grad()
             nn.L1Loss()(hidden @ last + last_bias, torch.tensor(y[rows])).backward()
             optimizer.step()
-        run.state.history.append(epoch)
+        run.state.add(epoch)
     expected = np.concatenate([tensor.detach().numpy().ravel() for tensor in tensors])
     np.testing.assert_allclose(net.network_.weights, expected, atol=1e-6)
 

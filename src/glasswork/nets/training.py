@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from math import isnan
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -55,7 +56,7 @@ class Epoch(NamedTuple):
 
     @property
     def watched(self) -> float:
-        return self.loss if np.isnan(self.validation_loss) else self.validation_loss
+        return self.loss if isnan(self.validation_loss) else self.validation_loss
 
 
 @dataclass
@@ -71,6 +72,15 @@ class State:
     #: Under early stopping, the weights of the best epoch so far.
     best_weights: Array | None = None
     untrained_loss: float = 0.0
+    #: Each epoch's `watched` loss, so that a long run need not gather them again each epoch.
+    watched: list[float] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.watched = [epoch.watched for epoch in self.history]
+
+    def add(self, epoch: Epoch) -> None:
+        self.history.append(epoch)
+        self.watched.append(epoch.watched)
 
     @classmethod
     def fresh(cls, layout: Layout, seed: int) -> "State":
@@ -83,7 +93,7 @@ class State:
         """The epoch, counted from 1, whose weights predict."""
         if self.best_weights is None:
             return len(self.history)
-        return 1 + int(np.argmin([epoch.watched for epoch in self.history]))
+        return 1 + self.watched.index(min(self.watched))
 
     def finished(self, epochs: int, patience: int | None) -> bool:
         done = len(self.history)
@@ -155,7 +165,7 @@ def plan_turn(run: Run, recipe: Recipe, epochs: int, normalises: bool) -> Turn:
     order = random.permutation(rows) if recipe.shuffle else np.arange(rows)
     if normalises and rows % recipe.batch_size == 1:  # A batch of one row has no variance.
         order = order[:-1]
-    share = recipe.schedule.share([epoch.watched for epoch in state.history], epochs)
+    share = recipe.schedule.share(state.watched, epochs)
     return Turn(run, order, recipe.learning_rate * share, int(random.integers(2**63)))
 
 
@@ -170,7 +180,7 @@ def _record(trainer: Trainer, recipe: Recipe, turn: Turn, losses: Array) -> None
     with np.errstate(invalid="ignore"):
         loss = float(losses.sum() * recipe.batch_size - losses[-1] * short_by) / len(turn.order)
     validation_loss = np.nan if validation is None else trainer.validate(turn.run, validation)
-    state.history.append(Epoch(loss, validation_loss, turn.learning_rate))
+    state.add(Epoch(loss, validation_loss, turn.learning_rate))
     if not np.isfinite(loss) or (validation is not None and not np.isfinite(validation_loss)):
         raise _diverged(state, recipe, "the loss is no longer a finite number")
     if recipe.patience is not None and state.kept_epoch == len(state.history):

@@ -1,13 +1,15 @@
-"""Backpropagation through a dense stack, a whole epoch a call. Matrix products go to BLAS."""
+"""Backpropagation through a dense stack, a whole epoch a call."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from glasswork.core.jit import fast_kernel, inline
+from glasswork.core.jit import fast_kernel
 from glasswork.core.types import Array
+from glasswork.nets.compiled import products
 from glasswork.nets.compiled.pointwise import activate, drop, score
+from glasswork.nets.compiled.products import matrix
 from glasswork.nets.compiled.updates import Rule, clip, update
 
 LINEAR, ACTIVATE, DROP, NORMALISE = range(4)
@@ -32,18 +34,13 @@ class Scratch(NamedTuple):
     gradient: Array
 
 
-@inline
-def _matrix(flat: Array, rows: int, columns: int) -> Array:
-    return flat[: rows * columns].reshape((rows, columns))
-
-
 @fast_kernel
-def _column_sums(matrix: Array, sums: Array) -> None:
-    for j in range(matrix.shape[1]):
+def _column_sums(values: Array, sums: Array) -> None:
+    for j in range(values.shape[1]):
         sums[j] = 0
-    for row in range(matrix.shape[0]):
-        for j in range(matrix.shape[1]):
-            sums[j] += matrix[row, j]
+    for row in range(values.shape[0]):
+        for j in range(values.shape[1]):
+            sums[j] += values[row, j]
 
 
 @fast_kernel
@@ -105,8 +102,8 @@ def _forward(stack: Array, weights: Array, scratch: Scratch, rows: int, training
         inputs, outputs, kept = scratch.values[index], scratch.values[index + 1], scratch.kept[index]
         if operation["kind"] == LINEAR:
             kernel = weights[operation["start"] :]
-            bias, product = kernel[before * width :], _matrix(outputs, rows, width)
-            np.dot(_matrix(inputs, rows, before), _matrix(kernel, before, width), product)
+            bias, product = kernel[before * width :], matrix(outputs, rows, width)
+            products.forward(inputs, kernel, outputs, rows, before, width)
             for row in range(rows):
                 for j in range(width):
                     product[row, j] += bias[j]
@@ -119,9 +116,9 @@ def _forward(stack: Array, weights: Array, scratch: Scratch, rows: int, training
                 operation,
                 training,
                 weights,
-                _matrix(inputs, rows, width),
-                _matrix(outputs, rows, width),
-                _matrix(kept, rows, width),
+                matrix(inputs, rows, width),
+                matrix(outputs, rows, width),
+                matrix(kept, rows, width),
                 scratch.precisions[index],
             )
 
@@ -133,15 +130,15 @@ def _backward(stack: Array, weights: Array, scratch: Scratch, rows: int) -> None
         operation = stack[index]
         before, width, kept = operation["inputs"], operation["outputs"], scratch.kept[index]
         own, gradient = weights[operation["start"] :], scratch.gradient[operation["start"] :]
-        slopes = _matrix(flat, rows, width)
+        slopes = matrix(flat, rows, width)
         if operation["kind"] == LINEAR:
-            np.dot(_matrix(scratch.values[index], rows, before).T, slopes, _matrix(gradient, before, width))
+            products.slope_in_kernel(scratch.values[index], flat, gradient, rows, before, width)
             _column_sums(slopes, gradient[before * width :])
             if index > 0:
-                np.dot(slopes, _matrix(own, before, width).T, _matrix(spare, rows, before))
+                products.slope_in_values(flat, own, spare, rows, before, width)
                 flat, spare = spare, flat
         elif operation["kind"] == NORMALISE:
-            _normalise_back(own, gradient, _matrix(kept, rows, width), scratch.precisions[index], slopes)
+            _normalise_back(own, gradient, matrix(kept, rows, width), scratch.precisions[index], slopes)
         else:
             for i in range(rows * width):
                 flat[i] *= kept[i]
@@ -172,12 +169,12 @@ def run_epoch(
     for batch in range(len(keys)):
         picked = order[batch * batch_size : (batch + 1) * batch_size]
         count, width = len(picked), stack[-1]["outputs"]
-        gathered = _matrix(scratch.values[0], count, inputs.shape[1])
+        gathered = matrix(scratch.values[0], count, inputs.shape[1])
         for row in range(count):
             for j in range(inputs.shape[1]):
                 gathered[row, j] = inputs[picked[row], j]
         _forward(stack, weights, scratch, count, training, keys[batch])
-        raw, slopes = _matrix(scratch.values[-1], count, width), _matrix(scratch.slopes[0], count, width)
+        raw, slopes = matrix(scratch.values[-1], count, width), matrix(scratch.slopes[0], count, width)
         for row in range(count):
             share = row_weights[picked[row]] / count
             losses[batch] += score(loss[0], loss[1], raw[row], targets[picked[row]], share, slopes[row])
