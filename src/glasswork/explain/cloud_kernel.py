@@ -9,6 +9,7 @@ import numpy as np
 from glasswork.core.jit import inline, kernel
 from glasswork.core.types import Array
 from glasswork.trees.forest import Splits
+from glasswork.trees.walk import goes_left
 
 _WORDS, _BUCKETS = 32, 128
 #: The most rows in one call.
@@ -59,7 +60,7 @@ def _index(cells: Array, below: Array, starts: Array, members: Array, ranges: Ar
 @kernel
 def add_cloud_values(splits: Splits, value: Array, output: Array, columns: Array, raw: Array) -> None:
     """Add each row's leaf values to `raw`, outputs × rows. `columns` is columns × rows, at most `ROWS` of them."""
-    (count, rows), set_words = columns.shape, splits.set_words
+    count, rows = columns.shape
     # Only the columns that a split reads are indexed, so the rest of this memory is never touched.
     below = np.empty((count, _BUCKETS + 2, _WORDS), np.uint64)
     starts, members = np.empty((count, _BUCKETS + 1), np.uint16), np.empty((count, rows), np.uint16)
@@ -87,26 +88,19 @@ def add_cloud_values(splits: Splits, value: Array, output: Array, columns: Array
                 top -= 1
                 continue
             column, threshold = splits.feature[node], splits.threshold[node]
-            if not indexed[column]:
-                _index(columns[column], below[column], starts[column], members[column], ranges[column])
-                indexed[column] = True
-            gaps = np.uint64(0) - np.uint64(splits.missing_left[node])
             if threshold != threshold:
                 for word in range(_WORDS):
-                    left[word] = below[column, _BUCKETS + 1, word] & gaps
-                first, codes = (
-                    splits.set_start[node],
-                    32.0 * (splits.set_start[node + 1] - splits.set_start[node]),
-                )
-                for word in range(_WORDS):
-                    bits = reaching[at, word]
+                    bits, left[word] = reaching[at, word], 0
                     while bits:
-                        bit, bits = _lowest_bit(bits), bits & (bits - _ONE)
-                        if -1.0 < (cell := columns[column, np.uint64(64 * word) + bit]) < codes:
-                            left[word] |= (
-                                np.uint64(set_words[first + (int(cell) >> 5)] >> (int(cell) & 31) & 1) << bit
-                            )
+                        bit = _lowest_bit(bits)
+                        cell = columns[column, np.uint64(64 * word) + bit]
+                        left[word] |= np.uint64(goes_left(splits, node, cell)) << bit
+                        bits &= bits - _ONE
             else:
+                if not indexed[column]:
+                    _index(columns[column], below[column], starts[column], members[column], ranges[column])
+                    indexed[column] = True
+                gaps = np.uint64(0) - np.uint64(splits.missing_left[node])
                 bucket = _bucket(threshold, ranges[column, 0], ranges[column, 1])
                 for word in range(_WORDS):
                     left[word] = below[column, bucket, word] | (below[column, _BUCKETS + 1, word] & gaps)

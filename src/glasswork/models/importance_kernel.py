@@ -6,14 +6,12 @@ whatever the number of columns. The loops have no branch that depends on the dat
 time and kept only if it counts, and all detours advance together, which lets the processor overlap them.
 """
 
-from typing import Any
-
 import numpy as np
 
 from glasswork.core.jit import kernel
 from glasswork.core.types import Array
 from glasswork.trees.forest import Splits
-from glasswork.trees.walk import is_plain
+from glasswork.trees.walk import goes_left, is_plain
 
 # Rows that stay in the cache, with their donors, while every tree passes over them.
 _BATCH = 64
@@ -38,29 +36,13 @@ def add_shuffled_changes(
     A column whose group is `change.shape[1]` is never shuffled. There are at most 64 repeats.
     """
     rows, groups, repeats, outputs = change.shape
-    child, feature, threshold, missing_left = (
-        splits.child,
-        splits.feature,
-        splits.threshold,
-        splits.missing_left,
-    )
+    child, feature, threshold = splits.child, splits.feature, splits.threshold
     plain, flat, width = is_plain(splits, cells), cells.reshape(-1), np.uint64(cells.shape[1])
     slots = change.reshape(rows * groups * repeats, outputs)
     detours = np.empty((_BATCH * min(depth, groups) * repeats + 1, 6), np.uint64)
     walking = np.empty(len(detours), np.uint32)
     # For each group, the repeats whose row has left the path already, as bits; and the walk in which they did.
     gone, gone_in, walk = np.zeros(groups, np.uint64), np.zeros(groups, np.int64), 0
-    set_start, set_words = splits.set_start, splits.set_words
-
-    # `trees.walk.goes_left` as a closure: a call that passes the arrays would cost more than the whole step.
-    def goes_left(node: Any, cell: float) -> bool:
-        cut = threshold[node]
-        if plain:
-            return cell <= cut
-        if cut != cut and -1.0 < cell < 32.0 * (set_start[node + 1] - set_start[node]):
-            return set_words[set_start[node] + (int(cell) >> 5)] >> (int(cell) & 31) & 1 != 0
-        return (cell <= cut) | ((cell != cell) & missing_left[node])
-
     for batch in range(first, first + rows, _BATCH):
         for tree in range(len(output)):
             count = np.uint64(0)
@@ -69,13 +51,13 @@ def add_shuffled_changes(
                 walk += 1
                 while child[node] != node:
                     column = feature[node]
-                    left, group = goes_left(node, flat[own * width + column]), group_of[column]
+                    left, group = goes_left(splits, node, flat[own * width + column]), group_of[column]
                     if group < groups:
                         away = gone[group] * np.uint64(gone_in[group] == walk)
                         slot = ((row - first) * groups + group) * repeats
                         for repeat in range(repeats):
                             donor, bit = donors[own, repeat] * width, np.uint64(1) << np.uint64(repeat)
-                            other = goes_left(node, flat[donor + column])
+                            other = goes_left(splits, node, flat[donor + column])
                             leaves = np.uint64((other != left) & (away & bit == 0))
                             detours[count, _DONOR], detours[count, _GROUP] = donor, group
                             detours[count, _SLOT], detours[count, _NODE] = (
@@ -95,7 +77,9 @@ def add_shuffled_changes(
                     here = np.uint32(detours[detour, _NODE])
                     column = feature[here]
                     reader = detours[detour, np.uint32(group_of[column] == detours[detour, _GROUP])]
-                    here = np.uint32(child[here] + np.uint32(not goes_left(here, flat[reader + column])))
+                    cell = flat[reader + column]
+                    left = cell <= threshold[here] if plain else goes_left(splits, here, cell)
+                    here = np.uint32(child[here] + np.uint32(not left))
                     detours[detour, _NODE] = here
                     walking[kept] = detour
                     kept += np.uint64(child[here] != here)
