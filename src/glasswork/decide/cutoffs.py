@@ -14,7 +14,7 @@ from glasswork.core.results import Result
 from glasswork.core.sweep import Counts, sweep
 from glasswork.core.types import Array
 from glasswork.decide.floors import floor_index
-from glasswork.decide.scored import Scored, rate_interval, scored
+from glasswork.decide.scored import Scored, lower_bound, rate_interval, scored
 
 if TYPE_CHECKING:
     from glasswork.core.charts import Chart
@@ -76,6 +76,10 @@ class Threshold(Result):
         for name in RATES:
             rate = getattr(self, name)
             lines[name] = (rate, *rate_interval(rate, self.rows.worth(among[name]), self.confidence))
+        if self.guaranteed and isinstance(self.goal, Floor):
+            # A floor is a one-sided promise, so its interval is too.
+            rate, size = getattr(self, self.goal.rate), self.rows.worth(among[self.goal.rate])
+            lines[self.goal.rate] = (rate, float(lower_bound(rate, size, 1 - self.confidence)), 1.0)
         if isinstance(self.goal, Cost | FBeta):
             lines[self.goal.name] = self._goal_with_interval(self.goal, flags)
         return pd.DataFrame.from_dict(lines, orient="index", columns=["value", "low", "high"]).rename_axis(

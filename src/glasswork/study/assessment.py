@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from glasswork import decide
-from glasswork.core.goals import Cost, CutoffGoal, FBeta, Floor, parse_goal
+from glasswork.core.goals import Cost, CutoffGoal, FBeta, parse_goal
 from glasswork.core.metrics import find_metric
 from glasswork.decide.scored import Scored
 from glasswork.study.evidence import Evidence, measures
@@ -25,7 +25,9 @@ def cut_off(study: "Study", *, where_set: bool = False) -> decide.Threshold:
         evidence.truth == positive, evidence.prediction[:, positive], study.positive, evidence.groups
     )
     served = goal if isinstance(goal, CutoffGoal) else None
-    return decide.Threshold(study.threshold, served, study.record.confidence, isinstance(goal, Floor), rows)
+    return decide.Threshold(
+        study.threshold, served, study.record.confidence, evidence is study.floor_rows, rows
+    )
 
 
 def assess(study: "Study") -> pd.DataFrame:

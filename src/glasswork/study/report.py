@@ -73,6 +73,10 @@ def _figure(value: float) -> str:
     return f"{value:.3f}" if 0.01 <= abs(value) < 0.9995 else format_cell(value)
 
 
+def _span(show: Any, low: float, high: float) -> str:
+    return f"at least {show(low)}" if show(high) == "100.0%" else f"{show(low)} to {show(high)}"
+
+
 def _cards(study: "Study") -> Markup:
     shown = study.frame().drop(["specificity", "average_precision"], errors="ignore")
     if study.rule.positive is not None:
@@ -88,7 +92,7 @@ def _cards(study: "Study") -> Markup:
                 "div",
                 tag("span", label),
                 tag("b", show(value)),
-                tag("span", f"{show(low)} to {show(high)}", kind="note"),
+                tag("span", _span(show, low, high), kind="note"),
                 kind="card",
             )
         )
@@ -107,7 +111,7 @@ def _performance(study: "Study") -> Markup:
     lines = []
     for name, (value, low, high) in study.frame().iterrows():
         label, meaning, show = _describe(str(name))
-        lines.append((label, show(value), f"{show(low)} to {show(high)}", meaning))
+        lines.append((label, show(value), _span(show, low, high), meaning))
     parts = [
         tag("p", wording.basis(study)),
         table(pd.DataFrame(lines, columns=["Measure", "Expected", "Interval", "Meaning"])),

@@ -12,13 +12,14 @@ from glasswork.models.boosting import boost_together, labels, settings
 from glasswork.study.portfolio.predictor import Predictor
 from glasswork.study.portfolio.task import Fit, Learner, Task
 
-# With more levels than this, splits on sets of levels mostly fit noise; codes in order of frequency do better.
-_MOST_NATIVE_LEVELS = 16
-
 
 @dataclass(frozen=True)
 class Boosted(Learner):
-    """LightGBM, stopped early. With `base`, it starts from that learner's scores and fits what they leave."""
+    """LightGBM, stopped early. With `base`, it starts from that learner's scores and fits what they leave.
+
+    Categories with more than `most_levels` levels go in as codes in order of frequency, since splits on sets of
+    so many levels mostly fit noise.
+    """
 
     leaves: int
     rate: float = 0.1
@@ -26,13 +27,14 @@ class Boosted(Learner):
     smallest_leaf: int = 20
     ridge: float = 5.0
     random_cuts: bool = False
+    most_levels: int = 16
     most_rounds: int = 2000
     base: Learner | None = None
 
     @property
     def name(self) -> str:
         traits = [f"{self.leaves} leaves", f"rate {self.rate:.2g}", f"{self.columns:.0%} of columns"]
-        after = "" if self.base is None else f" after {self.base.name.partition(' (')[0].lower()}"
+        after = "" if self.base is None else f" after {self.base.family}"
         return f"LightGBM{after} ({', '.join(traits + ['random cuts'] * self.random_cuts)})"
 
     def fit(self, task: Task) -> Fit:
@@ -75,7 +77,7 @@ class Boosted(Learner):
             "extra_trees": self.random_cuts,
             "min_data_in_bin": 1,
             "min_data_per_group": 20,
-            "max_bin": 255,
+            "max_bin": 255 if len(truth) > 10_000 else 127,
         }
         if any(problem.monotone):
             # LightGBM cannot keep its absolute loss monotone.
@@ -83,7 +85,7 @@ class Boosted(Learner):
                 "monotone_constraints": list(problem.monotone),
                 "objective": params["objective"].replace("l1", "huber"),
             }
-        native = [column for column, count in enumerate(problem.levels) if 2 < count <= _MOST_NATIVE_LEVELS]
+        native = [column for column, count in enumerate(problem.levels) if 2 < count <= self.most_levels]
         binned = lightgbm.Dataset(
             task.matrix,
             labels(problem.loss, truth),
@@ -93,8 +95,12 @@ class Boosted(Learner):
         )
         by_split = [params] * len(task.splits)
         if task.allowed is not None:
+            # LightGBM draws its share from all columns, so a tree could be left with none that it may use.
             by_split = [
-                params | {"interaction_constraints": [np.flatnonzero(kept).tolist()]} for kept in task.allowed
+                params
+                | {"interaction_constraints": [np.flatnonzero(kept).tolist()]}
+                | {"feature_fraction": min(1.0, max(self.columns, 5 / kept.sum()))}
+                for kept in task.allowed
             ]
         texts, rounds = boost_together(
             binned.construct(),

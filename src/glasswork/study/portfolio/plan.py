@@ -25,15 +25,22 @@ _BOOSTER_SECONDS = 1.0
 def rounds_for(size: Size, leaves: int, share: float) -> int:
     """How many rounds a booster can afford. Past 25,000 rows it may take longer, since more rows repay it."""
     columns = max(1.0, size.columns * share)
-    tree = 20e-6 + 0.6e-6 * leaves * columns + size.rows * (10e-9 + 0.5e-9 * columns * np.log2(leaves))
-    allowed = _BOOSTER_SECONDS * max(1, size.rows / 25_000) ** 0.8 * size.outputs**0.5
+    tree = (
+        30e-6 + leaves * (2e-6 + 0.6e-6 * columns) + size.rows * (15e-9 + 0.8e-9 * columns * np.log2(leaves))
+    )
+    allowed = _BOOSTER_SECONDS * max(1, size.rows / 25_000) ** 0.9 * size.outputs**0.25
     return int(np.clip(allowed / (tree * size.outputs * size.folds), 60, 3000))
 
 
 def first_round(size: Size) -> list[Learner]:
     """A linear model, splines, a small booster and a larger one: which of them wins says what the table is like."""
-    scouts = [Boosted(leaves, 0.2, most_rounds=rounds_for(size, leaves, 0.5) // 2) for leaves in (4, 20)]
-    return [Splines(knots=2), Splines(), *scouts]
+    small = Boosted(4, 0.2, most_levels=40, most_rounds=rounds_for(size, 4, 0.5) // 2)
+    return [
+        Splines(knots=2),
+        Splines(),
+        small,
+        Boosted(20, 0.2, most_rounds=rounds_for(size, 20, 0.5) * 3 // 4),
+    ]
 
 
 def second_round(
@@ -45,33 +52,37 @@ def second_round(
     scout: Any = booster.learner
     # Whether columns act together, and not just each by itself.
     tangled = scout.leaves > 4 and booster.loss < 0.97 * additive.loss
-    distance = (
-        booster.facts["rounds"]
-        * scout.rate
-        * (2 if booster.facts["rounds"] >= 0.9 * scout.most_rounds else 1)
-    )
+    unfinished = booster.facts["rounds"] >= 0.9 * scout.most_rounds
+    distance = booster.facts["rounds"] * scout.rate * (2 if unfinished else 1)
 
     def boosted(leaves: int, columns: float, further: float = 1.0, **options: Any) -> Boosted:
-        rounds = rounds_for(size, leaves, columns)
+        # Fewer boosters are tried on a tangled table, and they need more rounds.
+        rounds = int(rounds_for(size, leaves, columns) * (1.4 if tangled else 1))
         rate = float(
-            np.clip(further * distance / min(0.6 * rounds, 200 + distance * 10), 0.03, 0.15).round(3)
+            np.clip(further * distance / min(0.6 * rounds, 130 + distance * 10), 0.04, 0.15).round(3)
         )
-        return Boosted(leaves, rate, columns, most_rounds=rounds, **options)
+        return Boosted(leaves, rate, columns, most_levels=scout.most_levels, most_rounds=rounds, **options)
 
     learners: list[Learner] = []
     if tangled:
         wide = int(np.clip(size.rows / 300, 24, 128))
-        learners += [
-            boosted(wide, 0.6, smallest_leaf=10),
-            boosted(wide, 0.8, 2, smallest_leaf=5, random_cuts=True),
-        ]
+        learners.append(boosted(wide, 0.6, smallest_leaf=10))
+        if size.rows < 10_000:
+            learners.append(boosted(wide, 0.8, 2, smallest_leaf=5, random_cuts=True))
+        else:
+            learners.append(boosted(wide // 2, 0.4))
     else:
-        learners += [boosted(8, 0.3), boosted(12, 0.5, 2, random_cuts=True)]
+        learners += [boosted(12, 0.5, 2, random_cuts=True), boosted(8, 0.3)]
     if additive.loss < 1.1 * booster.loss:
         learners.append(boosted(12, 0.5, 0.5, base=additive.learner))
     if not any(problem.monotone):
-        if size.rows <= 6000 and size.columns <= 100 and booster.loss < additive.loss * 1.01:
-            learners.append(RandomTrees(count=40, smallest_leaf=1 if tangled else 4))
+        if (
+            size.rows <= 4000
+            and size.columns <= 100
+            and (additive.loss < 1.1 * booster.loss or not problem.classifies)
+        ):
+            base = additive.learner if problem.classifies or additive.loss < booster.loss else None
+            learners.insert(0, RandomTrees(count=min(60, 100_000 // size.rows), base=base))
         learners = smooth_learners(problem, size, history) + learners
     if class_weights:
         learners += [Reweighted(base, power) for base in (additive.learner, scout) for power in (0.5, 1.0)]

@@ -106,6 +106,10 @@ class Learner(ABC):
     def name(self) -> str:
         """For the leaderboard."""
 
+    @property
+    def family(self) -> str:
+        return self.name.partition(" (")[0].lower()
+
     @abstractmethod
     def fit(self, task: Task) -> Fit: ...
 

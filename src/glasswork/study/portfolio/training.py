@@ -10,6 +10,7 @@ import numpy as np
 
 from glasswork import tune
 from glasswork.core.errors import GlassworkError
+from glasswork.core.losses import loss_and_slope
 from glasswork.core.parallel import map_threads
 from glasswork.core.protocols import Split
 from glasswork.core.seeds import derive_seed
@@ -20,11 +21,14 @@ from glasswork.study.portfolio.blend import Blend, cross_blend, fit_blend
 from glasswork.study.portfolio.boosted import Boosted
 from glasswork.study.portfolio.member import Member, RawLoss
 from glasswork.study.portfolio.predictor import Predictor
+from glasswork.study.portfolio.splines import Splines
 from glasswork.study.portfolio.task import Candidate, Clock, Learner, OutOfTime, Problem, Size, best_of
 
-_PROBE_ROUNDS, _PROBE_RISK, _PROBE_CELLS = 5, 0.1, 40_000
+_PROBE_ROUNDS, _PROBE_RISK, _PROBE_CELLS = 4, 0.1, 30_000
 _FEWEST_COLUMNS_TO_SELECT = 8
 _PREDICTORS_HELD = 24
+# A blend of fewer members fits its own rows a little less well, even where it is as good.
+_NO_WORSE = 1.001
 
 
 @dataclass(frozen=True)
@@ -197,7 +201,7 @@ class Trainer:
             behind.predictor = None
 
     def _select_columns(self) -> None:
-        """Each fold selects from its own training rows. Selection stays if the best booster is no worse for it."""
+        """Each fold selects from its own training rows. Selection stays if the best score is no worse for it."""
         scout = best_of(self.history, Boosted)
         one_output = self.problem.classifies or self.truth.shape[1] == 1
         if not (
@@ -217,28 +221,45 @@ class Trainer:
 
         gains = np.array(map_threads(one_round, range(rounds * len(self.splits)), self.effort.n_jobs))
         kept = np.array([probe_p_values(own) <= _PROBE_RISK for own in np.split(gains, len(self.splits))])
-        if kept.mean() > 0.8 or not kept.any(axis=1).all():
+        if kept.mean() > 0.7 or not kept.any(axis=1).all():
             return
-        self._try([scout.learner], kept[:, self.source])
-        if self.history[-1].selected and self.history[-1].loss <= scout.loss:
+        before = min(each.loss for each in self.history)
+        additive = best_of(self.history, Splines) or scout
+        self._try([additive.learner, scout.learner], kept[:, self.source])
+        if any(each.selected and each.loss <= before for each in self.history):
             self._allowed = kept[:, self.source]
 
     def _blended(self) -> Trained:
         fold = np.repeat(np.arange(len(self.splits)), [len(test) for _, test in self.splits])
         truth, weight = self.truth[self._rows], None if self.weight is None else self.weight[self._rows]
-        scores = np.array([each.raw for each in self.history])
+        loss, scores = self.problem.loss, np.array([each.raw for each in self.history])
         costly = np.array([each.learner.costly for each in self.history])
-        held = np.flatnonzero([each.predictor is not None for each in self.history])
-        blend: Blend = fit_blend(scores[held], truth, self.problem.loss, weight, costly[held])
-        predictors = [each.predictor for each in self.history if each.predictor is not None]
+        held = np.array([each.predictor is not None for each in self.history])
+
+        def blend_of(pool: Array) -> tuple[float, Array, Blend]:
+            blend = fit_blend(scores[pool & held], truth, loss, weight, costly[pool & held])
+            return (
+                float(
+                    np.average(loss_and_slope(loss, blend.raw(scores[pool & held]), truth)[0], weights=weight)
+                ),
+                pool,
+                blend,
+            )
+
+        whole, pool, blend = blend_of(np.ones(len(held), dtype=bool))
+        if self._allowed is not None:
+            # A column is gone only if no member reads it, so try the members that kept to the selection.
+            narrow = blend_of(np.array([each.selected for each in self.history]))
+            _, pool, blend = narrow if narrow[0] <= whole * _NO_WORSE else (whole, pool, blend)
+        predictors = [each.predictor for each in compress(self.history, pool) if each.predictor is not None]
         members = [predictor.scaled(own) for predictor, own in zip(predictors, blend.weights, strict=True)]
         shares = np.zeros(len(self.history))
-        shares[held] = blend.weights.mean(axis=1)
+        shares[pool & held] = blend.weights.mean(axis=1)
         return Trained(
             predictor=Predictor.total(members).scaled(blend.scale, blend.shift).merged(),
             rows=self._rows,
             fold=fold,
-            raw=cross_blend(scores, truth, self.problem.loss, weight, costly, fold),
+            raw=cross_blend(scores[pool], truth, loss, weight, costly[pool], fold),
             candidates=self.history,
             shares=shares,
             trials=self._trials,
