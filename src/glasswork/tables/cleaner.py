@@ -10,16 +10,15 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from glasswork.core.errors import GlassworkError, check_count, listing
+from glasswork.core.errors import GlassworkError, listing
 from glasswork.core.frames import as_frame
 from glasswork.core.types import Array, Table
 from glasswork.tables.cells import NO_VALUE, as_text, tidy
 from glasswork.tables.columns import find_column, locate
 from glasswork.tables.infer import type_table
-from glasswork.tables.markers import find_markers
 from glasswork.tables.notes import Notes
 from glasswork.tables.plan import Plan, Unread
-from glasswork.tables.planning import Planner
+from glasswork.tables.planning import plan_columns
 from glasswork.tables.rules import ClockRule, DateRule, NumberRule, Reread, Rule, Source
 from glasswork.tables.word_rules import CategoryRule, TextRule
 
@@ -68,21 +67,13 @@ class Cleaner(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         if 0 in frame.shape:
             raise GlassworkError(f"The table has no {'columns' if len(frame) else 'rows'} to learn from.")
-        min_count = min(10, max(2, len(frame) // 200)) if self.min_count is None else self.min_count
-        for option, value in dict(
-            min_count=min_count, max_levels=self.max_levels, max_terms=self.max_terms
-        ).items():
-            check_count(option, value)
         keep, codes = (
             [find_column(frame, name) for name in ([names] if isinstance(names, str) else names)]
             for names in (self.keep, self.codes)
         )
         typed = type_table(frame, codes)
-        notes = Notes.of(typed)
-        planner = Planner(notes, find_markers(typed), keep, min_count, self.max_levels, self.max_terms)
-        inputs = list(typed.columns)
-        first = notes.columns[0] if notes.columns else inputs[0]
-        plans = {name: planner.plan(name, typed[name], name == first and len(inputs) > 1) for name in inputs}
+        notes, inputs = Notes.of(typed), list(typed.columns)
+        plans = plan_columns(typed, keep, self.min_count, self.max_levels, self.max_terms)
         dropped = {name: plan for name, plan in plans.items() if isinstance(plan, str)}
         if len(dropped) == len(plans):
             reasons = "; ".join(f"{name!r} is {reason}" for name, reason in list(dropped.items())[:8])

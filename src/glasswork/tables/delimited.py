@@ -27,9 +27,7 @@ def open_text(path: Path, encoding: str | None) -> io.TextIOWrapper:
     """The file, unpacked if its name ends in .gz, .bz2 or .zst, and decoded."""
     if encoding is None:
         with pa.input_stream(str(path)) as stream:
-            found = chardet.detect(
-                stream.read(_HEAD_CHARACTERS), max_bytes=_HEAD_CHARACTERS, prefer_superset=True
-            )
+            found = chardet.detect(stream.read(_HEAD_CHARACTERS), max_bytes=_HEAD_CHARACTERS)
         encoding = "utf-8" if found["language"] is None or found["encoding"] == "ascii" else found["encoding"]
     return io.TextIOWrapper(pa.input_stream(str(path)), encoding, newline="")
 

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from glasswork.core.errors import check_count
 from glasswork.core.types import Array
 from glasswork.tables.cells import NO_VALUE, as_text, name_words, text_array
 from glasswork.tables.dates import parse_clocks
 from glasswork.tables.infer import is_whole
+from glasswork.tables.markers import find_markers
 from glasswork.tables.notes import Notes, agreed
 from glasswork.tables.numbers import parse_numbers
 from glasswork.tables.rules import DATE_PARTS, ClockRule, DateRule, NumberRule, Rule
@@ -49,8 +51,25 @@ _MOST_RARE_LEVELS = 10_000
 _MOST_TERM_CELLS = 20_000_000
 
 
+def plan_columns(
+    typed: pd.DataFrame,
+    keep: list[str],
+    min_count: int | None = None,
+    max_levels: int = 1000,
+    max_terms: int = 1000,
+) -> dict[str, Rule | str]:
+    """Each column's rule, or why it is left out. The options are the Cleaner's."""
+    min_count = min(10, max(2, len(typed) // 200)) if min_count is None else min_count
+    for option, value in (("min_count", min_count), ("max_levels", max_levels), ("max_terms", max_terms)):
+        check_count(option, value)
+    notes, names = Notes.of(typed), list(typed.columns)
+    planner = _Planner(notes, find_markers(typed), keep, min_count, max_levels, max_terms)
+    first = (notes.columns or names)[0] if len(names) > 1 else None
+    return {name: planner.plan(name, typed[name], leads=name == first) for name in names}
+
+
 @dataclass(frozen=True)
-class Planner:
+class _Planner:
     notes: Notes
     markers: dict[str, list[float]]
     keep: list[str]

@@ -81,18 +81,18 @@ def duplicates(frame: Table) -> Array:
     """A number for each row, shared by the rows that are copies of one record.
 
     In a table of a few coarse columns, rows coincide by chance and new rows will too. Keeping those together
-    would hide whole combinations from training, so there every row counts as its own record. The test is
-    whether shuffling each column apart leaves a good part as many repeats.
+    would hide whole combinations from training, so every row counts as its own record where each occurs five
+    times on average, and nearly as often after shuffling the columns apart.
     """
     records = pd.factorize(row_hashes(frame))[0]
-    repeats = len(records) - (records.max(initial=-1) + 1)
-    if repeats > 0.02 * len(records):
+    distinct = records.max(initial=-1) + 1
+    if 0 < 5 * distinct <= len(records):
         stream = generator(0, "duplicates")
         table = as_frame(frame.reshape(len(frame), -1) if isinstance(frame, np.ndarray) else frame)
         shuffled = pd.DataFrame(
             {name: column.array.take(stream.permutation(len(table))) for name, column in table.items()}
         )
-        if len(records) - len(pd.unique(row_hashes(shuffled))) > 0.5 * repeats:
+        if 3 * len(pd.unique(row_hashes(shuffled))) <= len(records):
             return np.arange(len(records))
     return np.asarray(records)
 
