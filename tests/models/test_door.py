@@ -4,17 +4,20 @@ import pandas as pd
 import polars as pl
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, svm
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
 
 from glasswork import GlassworkError, as_model
 from glasswork.core.model import apply_link
+from glasswork.tables import Cleaner
 
 rng = np.random.default_rng(0)
 NUMBERS = pd.DataFrame(rng.normal(size=(120, 3)), columns=["age", "list price", "rooms"])
@@ -60,6 +63,12 @@ def assert_structure_predicts(estimator, table):
         (linear_model.SGDClassifier(loss="log_loss", random_state=0), LABEL),
         (linear_model.Ridge(), np.c_[THREE, -THREE]),
         (linear_model.PoissonRegressor(), THREE),
+        (MultiOutputRegressor(lightgbm.LGBMRegressor(n_estimators=3, verbose=-1)), np.c_[THREE, THREE**2]),
+        (
+            TransformedTargetRegressor(linear_model.Ridge(), transformer=preprocessing.MinMaxScaler()),
+            THREE + 9,
+        ),
+        (MLPClassifier((3,), max_iter=5), THREE),
         (GridSearchCV(linear_model.Lasso(), {"alpha": [0.1]}, cv=2), THREE),
         (
             ensemble.BaggingClassifier(
@@ -73,7 +82,7 @@ def assert_structure_predicts(estimator, table):
         (make_pipeline(make_union(preprocessing.Binarizer(), preprocessing.RobustScaler()), forest()), LABEL),
     ],
 )
-@pytest.mark.filterwarnings("ignore:X has feature names")
+@pytest.mark.filterwarnings("ignore:X has feature names", "ignore:X does not have valid", "ignore:Stochastic")
 def test_the_structure_gives_the_estimators_prediction(estimator, target):
     assert_structure_predicts(estimator.fit(NUMBERS, target), NUMBERS)
     assert_structure_predicts(estimator.fit(NUMBERS.to_numpy(), target), NUMBERS.to_numpy())
@@ -89,6 +98,11 @@ def test_each_column_of_a_pipeline_is_traced_to_its_source(last):
     for position, name in enumerate(TABLE):
         moved = term.encode(TABLE.assign(**{name: TABLE[name].to_numpy()[::-1]})) != term.encode(TABLE)
         np.testing.assert_array_equal(moved.any(axis=0), term.source == position)
+
+
+def test_our_own_cleaner_is_traced():
+    model = assert_structure_predicts(make_pipeline(Cleaner(), forest()).fit(TABLE, LABEL), TABLE)
+    assert set(model.structure.terms[0].source) == set(range(5))
 
 
 def test_xgboost_reads_the_absent_cells_of_a_sparse_matrix_as_gaps():

@@ -48,7 +48,9 @@ def contributions(
     """
     check_choice("method", method, ("shap", "path", *_GRADIENT_METHODS))
     question = Question.of(model, X, background)
-    if method == "path" and not any(isinstance(term.engine, Forest) for term in question.structure.terms):
+    engines = [term.engine for term in question.structure.terms]
+    # A study may have picked only additive models, for which both methods agree.
+    if method == "path" and not any(isinstance(one, Forest) or hasattr(one, "parts") for one in engines):
         raise GlassworkError(
             'method="path" follows the splits of trees, and none were found here. Use method="shap".'
         )

@@ -14,7 +14,7 @@ from glasswork.explain.columns import as_numbers, is_ordered
 
 _MOST_DOTS, _MOST_SWARMED, _MOST_LEVELS = 2000, 400, 15
 _BAND, _WIDTH = 30, 440
-_LOW_TO_HIGH = alt.Scale(domain=[0, 0.5, 1], range=[LOWERS, "#C9B8C4", RAISES], interpolate="rgb")
+_LOW_TO_HIGH = alt.Scale(domain=[0, 0.5, 1], range=[LOWERS, "#D9A6C8", RAISES], interpolate="rgb")
 
 
 def axis_of(cells: Any) -> tuple[Any, str]:
@@ -24,6 +24,20 @@ def axis_of(cells: Any) -> tuple[Any, str]:
         return cells, "T" if cells.dtype.kind == "M" else "Q"
     words = pd.Series(in_words(cells))
     return words.where(words.isin(words.value_counts().index[:_MOST_LEVELS]), "(other)"), "N"
+
+
+def along(kind: str, name: str, ticks: int) -> Any:
+    """The horizontal axis for a feature's numbers or dates."""
+    if kind == "Q":
+        return alt.X(
+            "value:Q",
+            title=name,
+            scale=alt.Scale(zero=False, nice=False, padding=4),
+            axis={"tickCount": ticks},
+        )
+    # Vega's own labels leave out the year.
+    label = "timeFormat(datum.value, hours(datum.value) || minutes(datum.value) ? '%H:%M' : '%Y-%m-%d')"
+    return alt.X("value:T", title=name, axis={"tickCount": ticks, "labelExpr": label, "labelSeparation": 6})
 
 
 def waterfall(result: Contributions, top: int) -> Chart:
@@ -106,21 +120,23 @@ def beeswarm(result: Contributions, top: int) -> Chart:
         )
         for at, name in enumerate(names)
     )
-    chart = plot(dots).mark_circle(size=14, opacity=0.85, invalid=None)
     legend = alt.Legend(
         values=[0, 1], labelExpr="datum.value ? 'high' : 'low'", gradientLength=140, titleLimit=300
     )
     color = alt.Color(
         "height:Q", title="The feature's value (grey: a level or a gap)", scale=_LOW_TO_HIGH, legend=legend
     )
-    chart = chart.encode(
-        x=alt.X("contribution:Q", title="Contribution"),
-        y=alt.Y("feature:N", sort=names, title=None, axis={"ticks": False}),
-        yOffset=alt.YOffset("offset:Q", scale=alt.Scale(domain=[-1.1, 1.1])),
-        color=alt.condition("isValid(datum.height)", color, alt.value(GREY)),
-        tooltip=["feature:N", "value:N", alt.Tooltip("contribution:Q", format=".3g")],
-    )
-    chart = (_zero("x") + chart).properties(width=_WIDTH, height=_BAND * len(names))
+    place = {
+        "x": alt.X("contribution:Q", title="Contribution"),
+        "y": alt.Y("feature:N", title=None, scale=alt.Scale(domain=names), axis={"ticks": False}),
+        "yOffset": alt.YOffset("offset:Q", scale=alt.Scale(domain=[-1.1, 1.1])),
+        "tooltip": ["feature:N", "value:N", alt.Tooltip("contribution:Q", format=".3g")],
+    }
+    plain = dots["height"].isna()
+    chart = _zero("x") + plot(dots[plain]).mark_circle(size=14, opacity=0.85, color=GREY).encode(**place)
+    if not plain.all():
+        chart += plot(dots[~plain]).mark_circle(size=14, opacity=0.85).encode(color=color, **place)
+    chart = chart.properties(width=_WIDTH, height=_BAND * len(names))
     return finish(chart, "How each feature moves the predictions", notes)
 
 
@@ -139,7 +155,7 @@ def scatter(result: Contributions, feature: str, color: str | None) -> Chart:
         channels["x"] = alt.X("value:N", title=feature, sort=order, axis={"labelAngle": -35})
         channels["xOffset"] = alt.XOffset("offset:Q", scale=alt.Scale(domain=[-1.6, 1.6]))
     else:
-        channels["x"] = alt.X(f"value:{kind}", title=feature, scale=alt.Scale(zero=False))
+        channels["x"] = along(kind, feature, ticks=6)
     if color is not None:
         dots["other"], other = axis_of(result.data[color])
         scale = alt.Undefined if other == "N" else alt.Scale(range=[LOWERS, RAISES], interpolate="rgb")

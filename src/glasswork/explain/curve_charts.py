@@ -8,11 +8,11 @@ import pandas as pd
 from glasswork.core.charts import BLUE, GREY, INK, ORANGE, Chart, alt, finish, plot
 from glasswork.core.seeds import generator
 from glasswork.explain.attributions import in_words
-from glasswork.explain.charts import axis_of
+from glasswork.explain.charts import along, axis_of
 from glasswork.explain.columns import is_ordered
 from glasswork.explain.curves import Dependence
 
-_WIDTH, _HEIGHT, _MOST_LEVELS = 220, 170, 12
+_WIDTH, _HEIGHT, _MOST_LEVELS = 220, 170, 10
 _AXES = {"ice": "", "ale": "Effect", "contribution": "Contribution"}
 
 
@@ -55,7 +55,7 @@ def _panel(result: Dependence, name: str, rows: Any, centered: bool) -> Chart:
             axis={"labelAngle": -35, "labelLimit": 90},
         )
     else:
-        x = alt.X(f"value:{kind}", title=name, scale=alt.Scale(zero=False, nice=False), axis={"tickCount": 4})
+        x = along(kind, name, ticks=4)
     title = "Change" if centered else _AXES[result.kind] or result.scale.capitalize()
     y = alt.Y("level:Q", title=title, scale=alt.Scale(zero=False))
     mean = plot(table[table["line"] == 0]).encode(x=x, y=y)

@@ -132,7 +132,9 @@ def dependence(
     """
     setting = _Setting(model, X, background, output, points, grid)
     question, keys = setting.question, setting.keys(features, pairs=True)
-    frame, grids, ice, prediction = question.frame, {}, {}, None
+    frame, prediction = question.frame, None
+    grids: dict[Any, Any] = {}
+    ice: dict[Any, Array] = {}
 
     def run(rows: pd.DataFrame, cells: dict[str, pd.Series]) -> tuple[dict[str, Array], Array]:
         table, sizes = grid_table(rows, cells), {name: len(values) for name, values in cells.items()}
@@ -148,7 +150,7 @@ def dependence(
         for point in range(len(second)):
             rows = with_cells(frame, key[1], second, np.full(len(frame), point))
             surface[..., point] = run(rows, {key[0]: first})[0][key[0]]
-        grids[key], ice[key] = (first.to_numpy(), second.to_numpy()), surface  # type: ignore[assignment]
+        grids[key], ice[key] = (first.to_numpy(), second.to_numpy()), surface
     average = {key: ice[key].mean(axis=0) for key in keys}
     return Dependence(grids, ice, average, "ice", setting.scale, setting.label, frame, prediction)
 
@@ -198,6 +200,7 @@ def contribution_curves(
     features: Features = None,
     points: int = 20,
     grid: Mapping[str, Any] | None = None,
+    span: Table = None,
     method: Method = "shap",
     background: Table = None,
     output: Any = None,
@@ -207,9 +210,10 @@ def contribution_curves(
 ) -> Dependence:
     """Contribution-value curves: a feature's own contribution to each row, as it takes other values.
 
-    Each point is a whole explanation of the changed row. Options are as in `dependence` and `contributions`.
+    Each point is a whole explanation of the changed row. The values come from the rows of `span`, if that is
+    given. Other options are as in `dependence` and `contributions`.
     """
-    setting = _Setting(model, X, background, output, points, grid)
+    setting = _Setting(model, X, background if span is None else span, output, points, grid)
     frame, grids, curves = setting.question.frame, {}, {}
     options: dict[str, Any] = {"method": method, "background": background, "samples": samples, "seed": seed}
     for name in setting.keys(features):

@@ -114,9 +114,10 @@ class Mixer:
 
     def __init__(self, term: Term, frame: pd.DataFrame, other: pd.DataFrame) -> None:
         self.term, self.own, self.other = term, term.encode(frame), term.encode(other)
-        self.source, self.like, self.pools = term.source, None, None
-        if isinstance(self.own, pd.DataFrame):
-            self.source, self.like = np.arange(frame.shape[1]), frame.columns
+        self.source, self.names, self.pools = term.source, frame.columns, None
+        self.takes_frame = isinstance(self.own, pd.DataFrame)
+        if self.takes_frame:
+            self.source = np.arange(frame.shape[1])
             kinds = {*frame.dtypes, *other.dtypes}
             if len(kinds) == 1 and isinstance(kinds.pop(), np.dtype) and frame.dtypes.iloc[0].kind in "fiu":
                 self.own, self.other = frame.to_numpy(), other.to_numpy()
@@ -139,8 +140,8 @@ class Mixer:
         else:
             mixed = {
                 name: pool.take(np.where(kept[..., at], own, len(self.own) + other).ravel())
-                for at, (name, pool) in enumerate(zip(self.own.columns, self.pools, strict=True))
+                for at, (name, pool) in enumerate(zip(self.names, self.pools, strict=True))
             }
-        if self.like is not None:
-            mixed = pd.DataFrame(mixed, columns=self.like, copy=False)
+        if self.takes_frame:
+            mixed = pd.DataFrame(mixed, columns=self.names, copy=False)
         return np.asarray(self.term.engine.raw(mixed)).reshape(*shape, -1)

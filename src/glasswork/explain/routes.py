@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from glasswork.core.errors import GlassworkError
-from glasswork.core.model import Term
+from glasswork.core.model import Model, Term
 from glasswork.core.parallel import blocks
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array
 from glasswork.explain.coalitions import Enumeration, KernelSample
-from glasswork.explain.question import Mixer
+from glasswork.explain.question import Mixer, usable_structure
 from glasswork.models.calling import Opaque
 from glasswork.trees import Forest
 from glasswork.trees.build import sum_by_source
@@ -50,6 +50,14 @@ class Options:
     samples: int | None
     seed: int
     pairs: bool
+
+
+def needs_background(model: Model, frame: pd.DataFrame) -> bool:
+    """Whether contributions for these rows would have nothing to compare with."""
+    engines = [term.engine for term in usable_structure(model, frame).terms]
+    return model.background is None and not all(
+        isinstance(one, Forest) and one.cover is not None for one in engines
+    )
 
 
 def find_route(term: Term, weights: Array, rows: int, options: Options, number: int) -> Route:
@@ -142,10 +150,10 @@ def _through_mixtures(
                 "The model gave NaN or infinity for some mixtures of these rows and the background. "
                 "Check both for gaps and for values that it cannot take."
             )
-        worth = worth.reshape(len(part), -1)
+        by_row = worth.reshape(len(part), -1)
         if pairs is not None and isinstance(plan, Enumeration):
-            plan.add_pairs(worth, pairs)
-        return plan.solve(worth)
+            plan.add_pairs(by_row, pairs)
+        return plan.solve(by_row)
 
     rows = max(1, 2**18 // (len(kept) * len(background)))
     # Other people's code may not be safe in threads.

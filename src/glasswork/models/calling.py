@@ -1,6 +1,7 @@
 """Calling other people's models, and turning tables into what they take."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -119,9 +120,8 @@ def call_structure(structure: Structure) -> Function:
 def as_numbers(frame: pd.DataFrame, columns: int) -> Array:
     """The frame as a float64 matrix, with NaN for gaps."""
     check_width(frame, columns)
-    cells = frame.to_numpy()
-    if cells.dtype.kind in "biuf":
-        return np.asarray(cells, dtype=np.float64)
+    with suppress(TypeError, ValueError):
+        return np.asarray(frame.to_numpy(np.float64))
     matrix = np.empty(frame.shape)
     for position, (name, column) in enumerate(frame.items()):
         try:

@@ -18,6 +18,7 @@ from glasswork.trees import Ensemble, Forest, NotAForest, read_ensemble
 from glasswork.trees.readers import Member, members, origin
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
 _OTHER_LINEAR = ("LinearSVC", "LinearSVR", "LinearDiscriminantAnalysis")
 
 
@@ -49,7 +50,12 @@ def describe(model: Any) -> Model:
     if name == "Pipeline":
         return _of_pipeline(model, described)
     if averaged := members(model):
-        return _with_structure(described, _of_mean(model, averaged))
+        return _with_structure(described, _of_sum(model, averaged, len(getattr(model, "classes_", [0]))))
+    if name == "MultiOutputRegressor":
+        each = [Member(inner, 1.0, outputs=np.array([at])) for at, inner in enumerate(model.estimators_)]
+        return _with_structure(described, _of_sum(model, each, len(each)))
+    if name == "TransformedTargetRegressor":
+        return _with_structure(described, _of_rescaled(model))
     if name in ("MLPRegressor", "MLPClassifier"):
         return replace(described, structure=_of_perceptron(model))
     if library == "sklearn" and (structure := _of_linear(model, name)):
@@ -72,6 +78,8 @@ def _check_fitted(model: Any) -> None:
 def _labels(model: Any) -> dict[str, Any]:
     """What an estimator knows of the names of its columns and outputs."""
     names, classes = getattr(model, "feature_names_in_", None), getattr(model, "classes_", None)
+    if names is not None and list(names) == [f"Column_{index}" for index in range(len(names))]:
+        names = None  # LightGBM made them up.
     labels: dict[str, Any] = {"features": None if names is None else tuple(str(name) for name in names)}
     if isinstance(classes, list) and classes and np.ndim(classes[0]) == 1:
         labels["outputs"] = tuple(f"y{at}={label}" for at, target in enumerate(classes) for label in target)
@@ -121,7 +129,9 @@ def _of_black_box(model: Any) -> Model:
     if hasattr(model, "predict_proba"):
         return Model(calling.call_method(model, "predict_proba"), **labels)
     if "classes" not in labels:
-        return Model(calling.call_method(model, "predict"), features=labels["features"])
+        # An outlier detector predicts only ±1, and its score says more.
+        method = "decision_function" if hasattr(model, "decision_function") else "predict"
+        return Model(calling.call_method(model, method), features=labels["features"])
     classes, columns = labels["classes"], getattr(model, "n_features_in_", None)
     if hasattr(model, "decision_function") and getattr(model, "decision_function_shape", "ovr") == "ovr":
         scores = calling.call_method(model, "decision_function")
@@ -205,8 +215,33 @@ def _of_pipeline(pipeline: Any, described: Model) -> Model:
     return _with_structure(described, replace(last.structure, terms=terms))
 
 
-def _of_mean(model: Any, averaged: list[Member]) -> Structure:
-    """A term for each member. One with a link is not additive in the mean, so it is opaque."""
+def _of_rescaled(model: Any) -> Structure | None:
+    """A regressor of scaled targets keeps its structure, since scaling back is affine."""
+    scaler, inner = model.transformer_, describe(model.regressor_)
+    structure = inner.structure
+    if (
+        origin(scaler)[1] not in _SCALERS
+        or structure is None
+        or structure.link != "identity"
+        or structure.holds
+    ):
+        return None
+    outputs = scaler.n_features_in_
+    shift = scaler.inverse_transform(np.zeros((1, outputs)))[0]
+    weight = np.diag(scaler.inverse_transform(np.ones((1, outputs)))[0] - shift)
+    terms = (
+        _behind(_weighed(term, weight), inner.prepare, np.arange(model.n_features_in_))
+        for term in structure.terms
+    )
+    return Structure(tuple(terms), offset=(np.zeros(outputs) + structure.offset) @ weight + shift)
+
+
+def _weighed(term: Term, weight: Array) -> Term:
+    return replace(term, weight=weight if term.weight is None else term.weight @ weight)
+
+
+def _of_sum(model: Any, averaged: list[Member], outputs: int) -> Structure:
+    """A term for each member. One with a link is not additive in the sum, so it is opaque."""
     terms: list[Term] = []
     offset: Any = 0.0
     for member in averaged:
@@ -215,7 +250,7 @@ def _of_mean(model: Any, averaged: list[Member]) -> Structure:
         structure = inner.structure
         if structure is None or structure.link != "identity" or structure.holds is not None:
             structure = Structure((calling.opaque_term(inner.function, len(columns)),))
-        weight = member.weight * np.eye(len(getattr(model, "classes_", [0])))
+        weight = member.weight * np.eye(outputs)
         if member.outputs is not None:
             weight = weight[member.outputs]
 
@@ -224,7 +259,5 @@ def _of_mean(model: Any, averaged: list[Member]) -> Structure:
             return inner.prepare(frame if member.columns is None else frame.to_numpy()[:, member.columns])
 
         offset = offset + (np.zeros(len(weight)) + structure.offset) @ weight
-        for term in structure.terms:
-            weighed = replace(term, weight=weight if term.weight is None else term.weight @ weight)
-            terms.append(_behind(weighed, pick, columns))
+        terms += [_behind(_weighed(term, weight), pick, columns) for term in structure.terms]
     return Structure(tuple(terms), offset=offset)

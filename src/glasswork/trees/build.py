@@ -164,7 +164,9 @@ def lay_out(
 def _breadth_first(nodes: Tree, roots: Array) -> tuple[Array, Array]:
     """The nodes that the roots reach, tree by tree and level by level, and the tree of each."""
     ends = np.append(roots[1:], len(nodes.left))
-    level, tree = roots, np.arange(len(roots), dtype=np.uint16 if len(roots) < 2**16 else np.uint32)
+    # NumPy sorts 16-bit numbers in linear time.
+    tree: Array = np.arange(len(roots), dtype=np.uint16 if len(roots) < 2**16 else np.uint32)
+    level = roots
     levels, owners, reached = [level], [tree], len(level)
     while len(inner := np.flatnonzero(nodes.left[level] >= 0)):
         level, tree = level[inner], np.repeat(tree[inner], 2)

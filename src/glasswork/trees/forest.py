@@ -75,7 +75,7 @@ class Forest:
         # One signature for every kernel, so that each compiles once.
         for name, kind in _TYPES.items():
             if (array := getattr(self, name)) is not None:
-                object.__setattr__(self, name, np.require(array, kind, "CWA"))
+                object.__setattr__(self, name, np.require(array, kind, ["C", "W", "A"]))
 
     @classmethod
     def from_trees(
@@ -143,7 +143,7 @@ class Forest:
 
     def cells(self, matrix: Array) -> Array:
         """`matrix` as kernels take it: contiguous float64, with NaN for every gap."""
-        cells = np.require(matrix, np.float64, "CWAE")
+        cells = np.require(matrix, np.float64, ["C", "W", "A", "E"])
         if cells.ndim != 2 or cells.shape[1] != self.columns:
             raise GlassworkError(f"The trees take rows of {self.columns} columns; got shape {cells.shape}.")
         if np.isnan(self.gap_marker).all():
@@ -182,7 +182,7 @@ class Forest:
             value = np.einsum("nw,nw->n", self.value, np.repeat(by_tree, sizes, axis=0))
         offset = np.atleast_1d(self.offset @ weights)
         forest = replace(self, value=value[:, None], output=np.zeros(self.trees), offset=offset)
-        return forest.subset(by_tree.any(axis=1))
+        return forest.subset(np.count_nonzero(by_tree, axis=1) > 0)
 
     def subset(self, chosen: Array) -> "Forest":
         """The same forest with only the trees where `chosen` is true."""

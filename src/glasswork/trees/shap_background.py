@@ -5,6 +5,9 @@ background row those of b players. If both fail the same player, no mixture of t
 with B = b! n! / (b + n)!, each of the b earns value · B / b, and each of the n loses value · B / n.
 """
 
+# To numba, integers of every width are integers.
+# mypy: disable-error-code="arg-type, assignment"
+
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -168,11 +171,9 @@ class Party(NamedTuple):
 
 
 @helper
-def _queue(
-    visits: Array, end: int, node: int, low: Any, high: Any, origin: int, failed: Any, account: int
-) -> int:
+def _queue(visits: Array, end: int, node: int, who: Any, origin: int, failed: Any, account: int) -> int:
     """Write a visit, and keep it only if somebody is in it. That costs less than a branch."""
-    visit = visits[np.uint64(end)]
+    visit, (low, high) = visits[np.uint64(end)], who
     visit.node, visit.low, visit.high, visit.origin, visit.account = node, low, high, origin, account
     visit.theirs, visit.own = failed
     visit.earned = visit.lost = 0.0
@@ -200,7 +201,7 @@ def explain_by_visits(
     for tree in trees:
         root = splits.start[tree]
         for row in range(len(cells)):
-            at, end = 0, _queue(visits, 0, root, passes[root, 0], passes[root, 1], 0, (0, 0), 0)
+            at, end = 0, _queue(visits, 0, root, (passes[root, 0], passes[root, 1]), 0, (0, 0), 0)
             while at < end:
                 if end + 3 >= len(visits):
                     return False
@@ -213,24 +214,13 @@ def explain_by_visits(
                     alive, account = passed[paths.previous[node]], 3 * paths.player[node]
                     passed[hot], passed[cold] = alive, False
                     # Those who turn away from the row here; nobody, if they have failed this player already.
-                    away_low, away_high = low & passes[cold, 0], high & passes[cold, 1]
-                    end = _queue(
-                        visits, end, hot, low ^ away_low, high ^ away_high, at, (theirs, own), account
-                    )
-                    end = _queue(
-                        visits, end, cold, away_low, away_high, at, (theirs, own + alive), account + 2 * alive
-                    )
-                    keep = _NOBODY - np.uint64(alive)
-                    end = _queue(
-                        visits,
-                        end,
-                        hot,
-                        away_low & keep,
-                        away_high & keep,
-                        at,
-                        (theirs + 1, own),
-                        account + 1,
-                    )
+                    away = (low & passes[cold, 0], high & passes[cold, 1])
+                    along = (low ^ away[0], high ^ away[1])
+                    # They can follow the row instead, unless it has failed this player too.
+                    led = away if alive else (_NOBODY, _NOBODY)
+                    end = _queue(visits, end, hot, along, at, (theirs, own), account)
+                    end = _queue(visits, end, cold, away, at, (theirs, own + alive), account + 2 * alive)
+                    end = _queue(visits, end, hot, led, at, (theirs + 1, own), account + 1)
                 at += 1
             for back in range(1, end):
                 visit = visits[np.uint64(end - back)]

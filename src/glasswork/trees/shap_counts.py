@@ -10,6 +10,9 @@ go down the tree, their sums over leaves come back up, and each edge credits its
 "gain": the change that it makes in (o - z) / f. A row costs nodes × points.
 """
 
+# To numba, integers of every width are integers.
+# mypy: disable-error-code="arg-type, assignment"
+
 from functools import cache
 from typing import Any, NamedTuple
 

@@ -1,5 +1,8 @@
 """Exact ICE curves, for every player in one walk."""
 
+# To numba, integers of every width are integers.
+# mypy: disable-error-code="arg-type, assignment"
+
 import numpy as np
 
 from glasswork.core.jit import kernel
