@@ -1,5 +1,6 @@
 """Example and benchmark data."""
 
+from glasswork.datasets.reactor import catalogue, load
 from glasswork.datasets.synthetic import listings
 
-__all__ = ["listings"]
+__all__ = ["catalogue", "listings", "load"]

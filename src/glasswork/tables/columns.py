@@ -1,5 +1,7 @@
 """Finding columns by name, in tables whose headers are spelled otherwise or are missing."""
 
+import re
+
 import pandas as pd
 
 from glasswork.core.errors import GlassworkError, unknown
@@ -8,7 +10,7 @@ from glasswork.tables.cells import loose, tidy
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
-    """The frame's own spelling of `name`, which may differ in letter case or spaces."""
+    """The frame's own spelling of `name`, which may differ in letter case or in what parts its words."""
     found = _spelling(list(frame.columns), str(name))
     if found is None:
         raise unknown("column", name, frame.columns)
@@ -18,8 +20,13 @@ def find_column(frame: pd.DataFrame, name: str) -> str:
 def _spelling(columns: list[str], name: str) -> str | None:
     if name in columns:
         return name
-    near = [column for column in columns if loose(tidy(str(column))) == loose(tidy(name))]
+    near = [column for column in columns if _letters(str(column)) == _letters(name)]
     return near[0] if len(near) == 1 else None
+
+
+def _letters(name: str) -> str:
+    """Without case, or the spaces, dots and dashes between words: `Listing Id` for `listing_id`."""
+    return re.sub(r"(?<=\w)[ _.-]+(?=[^\W\d])|(?<=[^\W\d])[ _.-]+(?=\d)", "", loose(tidy(name)))
 
 
 def locate(frame: pd.DataFrame, wanted: list[str], inputs: list[str], in_file: list[str]) -> list[str]:

@@ -77,7 +77,7 @@ def json_frames(path: Path, rows: int | None, encoding: str | None) -> Iterator[
     with open_text(path, encoding) as text:
         records = _records(text)
         while batch := [_flatten(record) for record in islice(records, rows)]:
-            keys |= dict.fromkeys(chain.from_iterable(batch))
+            keys |= dict.fromkeys(chain(max(batch, key=len), *batch))
             columns = [_json_column([record.get(key) for record in batch]) for key in keys]
             names = distinct_names([tidy(key) for key in keys], [])
             yield pd.DataFrame(dict(zip(names, columns, strict=True)))

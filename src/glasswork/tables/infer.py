@@ -25,7 +25,7 @@ from glasswork.tables.cells import (
     name_words,
     text_array,
 )
-from glasswork.tables.dates import STAMP, dates_from_numbers, parse_dates, unsettled_order
+from glasswork.tables.dates import STAMP, Dates, dates_from_numbers, parse_dates, unsettled_order
 from glasswork.tables.levels import respellings
 from glasswork.tables.notes import Notes, agreed
 from glasswork.tables.numbers import Numbers, parse_numbers
@@ -144,7 +144,7 @@ def _type_column(column: pd.Series, name: str, notes: Notes, alone: bool) -> Typ
     is_numeric = isinstance(found.values, np.ndarray) and found.values.dtype.kind == "f"
     if is_numeric and _is_code_name(name) and is_whole(found.values) and not found.unit:
         return _as_words(Distinct.of(pc.replace_substring_regex(cells, r"\.0$", "")), name)
-    if is_numeric and is_whole(found.values) and (np.abs(found.values) < 2**53).all():
+    if is_numeric and len(column) and is_whole(found.values) and (np.abs(found.values) < 2**53).all():
         found.values = found.values.astype(np.int64)
     return _by_name(found, name) if is_numeric else found
 
@@ -232,7 +232,7 @@ def _as_numbers(column: Distinct, counts: Array, name: str, notes: Notes, alone:
     mark = notes.decimal or proven
     if not mark and numbers.two_ways.any():
         example = column.values[int(np.argmax(numbers.two_ways))].as_py()
-        mark = None if alone else agreed(notes.marks) or _likely_mark(numbers, example, unit, notes.doubtful)
+        mark = None if alone else _likely_mark(numbers, example, unit, notes)
         if not mark:
             doubt = GlassworkError(
                 f"In column {name!r}, nothing shows whether the mark in {example!r} starts decimals or groups thousands. "
@@ -243,13 +243,17 @@ def _as_numbers(column: Distinct, counts: Array, name: str, notes: Notes, alone:
     return Typed(values[column.codes], mark=proven, unit=unit, blanked=_blanked(column, readable))
 
 
-def _likely_mark(numbers: Numbers, example: str, unit: str, doubtful: str) -> str | None:
+def _likely_mark(numbers: Numbers, example: str, unit: str, notes: Notes) -> str | None:
+    """The decimal mark of a column that does not prove its own; None if the signs are lacking or disagree."""
     seen, other = (",", ".") if "," in example else (".", ",")
-    if seen not in doubtful or unit in ("$", "£"):
-        return "."
-    # Beside 950, 1,200 cannot be a decimal: one style would have written 950,000 and the other 1,2.
+    # Beside 950, 1,200 is hardly a decimal: one style would have written 950,000 and the other 1,2.
     bare = numbers.readable & ~numbers.two_ways & (numbers.point != 0)
-    return other if bare.any() and (numbers.values(other)[numbers.two_ways] % 10 == 0).any() else None
+    is_grouped = bare.any() and (numbers.values(other)[numbers.two_ways] % 10 == 0).any()
+    own = "." if unit in ("$", "£") else other if is_grouped else None
+    usual = agreed(notes.marks)
+    if seen not in notes.doubtful and usual != ",":
+        return "."
+    return None if own and usual and own != usual else own or usual
 
 
 def _as_dates(column: Distinct, counts: Array, name: str, notes: Notes, alone: bool) -> Typed | None:
@@ -267,6 +271,12 @@ def _as_dates(column: Distinct, counts: Array, name: str, notes: Notes, alone: b
     if not order and dates.two_ways.any():
         example = column.values[int(np.argmax(dates.two_ways))].as_py()
         return Typed(_as_words(column, name).values, doubt=unsettled_order(name, example))
+    if not notes.dates and _may_start_with_years(dates, values):
+        doubt = GlassworkError(
+            f"In column {name!r}, dates such as {column.values[int(np.argmax(dates.readable))].as_py()!r} may start with "
+            'the year. Read the file with dates="ymd", "dmy" or "mdy" (on the command line: --dates).'
+        )
+        return Typed(_as_words(column, name).values, doubt=doubt)
     if order != "ymd" and (dates.readable & np.isnat(values)).sum() > max(1, 0.02 * dates.readable.sum()):
         one, other = (
             column.values[int(np.argmax(dates.readable & np.isnat(side)))].as_py() for side in dates[:2]
@@ -276,6 +286,12 @@ def _as_dates(column: Distinct, counts: Array, name: str, notes: Notes, alone: b
         )
         return Typed(_as_words(column, name).values, doubt=doubt)
     return Typed(values[column.codes], order=order, blanked=_blanked(column, ~np.isnat(values)))
+
+
+def _may_start_with_years(dates: Dates, values: Array) -> bool:
+    """Whether 24/01/31 and its like would lie closer together with the year first."""
+    read = ~np.isnat(values)
+    return bool(not np.isnat(dates.ymd[read]).any() and np.ptp(dates.ymd[read]) < np.ptp(values[read]) / 2)
 
 
 def _blanked(column: Distinct, readable: Array) -> dict[int, str]:

@@ -114,7 +114,7 @@ class _Grid:
 _TRUTHS = [word for truth in ("true", "false") for word in (truth, truth.upper(), truth.title())]
 
 
-def find_layout(rows: list[list[str]], header: bool | None, skip: int | None) -> Layout:
+def find_layout(rows: list[list[str]], header: bool | None, skip: int | None, is_sheet: bool) -> Layout:
     """The layout that the first rows of a grid show. `header` and `skip` are the user's word on it."""
     above = skip or 0
     if not any(cell.strip() for row in rows[above:] for cell in row):
@@ -137,7 +137,8 @@ def find_layout(rows: list[list[str]], header: bool | None, skip: int | None) ->
         remarks.append(f"Skipped a row of units: {listing(filter(None, grid.rows[start]), 6)}.")
         start += 1
     occupied = np.flatnonzero(grid.filled[start if at is None else at :].any(axis=0))
-    columns = list(range(occupied[0], occupied[-1] + 1))
+    # With no header, a column is known by its position, so an empty first one still counts.
+    columns = list(range(occupied[0] if is_sheet or at is not None else 0, occupied[-1] + 1))
     if at is None:
         remarks.append("There is no header, so the columns are named x0, x1, and so on.")
     labels = [""] * len(columns) if at is None else _labels(grid, at, columns)

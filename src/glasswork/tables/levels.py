@@ -29,15 +29,24 @@ def respellings(counts: dict[str, int]) -> dict[str, str]:
     styles = Counter(map(_style, counts))
     merged = {}
     for key, labels in groups.items():
-        # Case carries meaning in short symbols (Mb, MB), in codes, and in mixtures such as AaBb.
-        is_word = (len(key) > 2 or key in TRUTH) and not any(map(str.isdigit, key))
-        same_letters = len({label.removesuffix(".") for label in labels}) == 1
-        if len(labels) > 1 and (same_letters or (is_word and all(map(_style, labels)))):
-            usual = max(
-                labels, key=lambda label: (counts[label], _is_plain(label), styles[_style(label)], label)
+        if len(labels) == 1:
+            continue
+        usual = max(labels, key=lambda label: (counts[label], _is_plain(label), styles[_style(label)], label))
+        # Case carries meaning in codes, in mixtures such as AaBb, and in symbols (Mb, MB) unless one is a rare slip.
+        is_word = all(map(_style, labels)) and not any(map(str.isdigit, key))
+        for label in labels:
+            is_slip = (
+                len(key) > 2 or key in TRUTH or (len(key) == 2 and counts[label] <= 0.05 * counts[usual])
             )
-            merged |= {label: usual for label in labels if label != usual}
+            if label != usual and (_letters(label) == _letters(usual) or (is_word and is_slip)):
+                merged[label] = usual
     return merged
+
+
+def _letters(label: str) -> str:
+    return "".join(chr(ord(sign) - 0xFEE0) if "！" <= sign <= "～" else sign for sign in label).removesuffix(
+        "."
+    )
 
 
 def _style(label: str) -> str:

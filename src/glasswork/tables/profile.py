@@ -108,6 +108,11 @@ def inspect(data: FilePath | Table, **options: Any) -> Profile:
     table = pd.DataFrame([_describe(typed[name], plan) for name, plan in plans.items()], columns=names)
     table = table.astype({**dict.fromkeys(QUARTILES, float), "outliers": "Int64"})
     findings = [*_marker_remarks(typed, plans), *unread_remarks(notes)]
+    findings += [
+        f"Column {name!r} may hold a spreadsheet's day numbers. If so, put the word date in its name."
+        for name, plan in plans.items()
+        if isinstance(plan, NumberRule) and not plan.unit and 36_526 <= plan.low < plan.high < 49_310
+    ]
     if repeats := len(typed) - len(pd.unique(row_hashes(typed))):
         findings.append(f"{counted(repeats, 'row')} repeat{'s' * (repeats == 1)} an earlier row exactly.")
     reading = [

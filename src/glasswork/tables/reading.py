@@ -213,7 +213,7 @@ def _open(path: Path, rows: int | None, options: _Options, notes: Notes) -> Iter
         grid = DelimitedFile(path, options.separator, options.encoding, options.quotes)
         separator = grid.dialect.separator
         notes.doubtful = {",": "", ";": ".,"}.get(separator, ",")
-    layout = find_layout(grid.head, options.header, options.skip)
+    layout = find_layout(grid.head, options.header, options.skip, is_sheet=separator is None)
     notes.source, notes.remarks = grid.description, layout.remarks
     return grid_frames(grid, layout, rows, separator, options.ragged)
 

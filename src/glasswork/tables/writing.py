@@ -40,7 +40,7 @@ def write(table: pd.DataFrame | Iterable[pd.DataFrame], path: FilePath | None = 
                 _write_delimited(frames, file, "\t" if suffix == ".tsv" else ",")
 
 
-def _defuse(cells: pd.Series) -> pd.Series:
+def defuse(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind in "biufmM":
         return cells
     text = cells.astype("str")
@@ -55,8 +55,8 @@ def _defuse(cells: pd.Series) -> pd.Series:
 
 def _write_delimited(frames: Iterator[pd.DataFrame], file: TextIO, separator: str) -> None:
     for position, frame in enumerate(frames):
-        safe = pd.DataFrame({at: _defuse(frame.iloc[:, at]).array for at in range(frame.shape[1])})
-        header = _defuse(pd.Series(frame.columns, dtype="str")).tolist() if position == 0 else False
+        safe = pd.DataFrame({at: defuse(frame.iloc[:, at]).array for at in range(frame.shape[1])})
+        header = defuse(pd.Series(frame.columns, dtype="str")).tolist() if position == 0 else False
         safe.to_csv(file, sep=separator, index=False, header=header, lineterminator="\n")
 
 
