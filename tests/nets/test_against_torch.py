@@ -49,7 +49,7 @@ def test_activations(activation):
     "options",
     [
         {"loss": "mae"},
-        {"loss": "huber", "huber_delta": 0.4},
+        {"loss": nets.Huber(0.4)},
         {"clip_norm": 0.2, "clip_value": 0.1},
         {"schedule": nets.Cosine(warmup=1), "validation_split": 0.2, "batch_size": 500},
         {"layers": [nets.BatchNorm(), Dense(6, "linear"), nets.BatchNorm(0.7), nets.Activation("tanh")]},
@@ -143,7 +143,14 @@ def test_convolutions_are_those_of_torch_nn(axes):
 def test_stacked_folds_equal_separate_fits(layers):
     X, y = sequences(rows=62)
     splits = list(KFold(3).split(X))
-    net = NetRegressor(layers, optimizer=nets.SGD(0.5), epochs=3, batch_size=8, validation_split=0.2)
+    net = NetRegressor(
+        layers,
+        optimizer=nets.SGD(0.5),
+        epochs=3,
+        batch_size=8,
+        validation_split=0.2,
+        schedule=nets.Plateau(patience=1),
+    )
     paused = clone(net).set_params(epochs=1).fit_folds(X, y, splits)
     resumed = net.resume_folds(paused, X, y, splits, 3)
     for stacked, again, (train, _) in zip(net.fit_folds(X, y, splits), resumed, splits, strict=True):

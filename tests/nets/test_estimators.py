@@ -55,7 +55,7 @@ def test_dropout_drops_its_share_independently():
 def test_early_stopping_keeps_the_best_epoch():
     X, y = table(80)[0], np.random.default_rng(1).normal(size=80)
     options = {"validation_split": 0.25, "validate_on": "last", "learning_rate": 0.01, "scale": False}
-    net = NetRegressor(early_stopping=True, patience=4, epochs=500, **options).fit(X, y)
+    net = NetRegressor(patience=4, epochs=500, **options).fit(X, y)
     curves = net.learning_curves()
     assert len(curves.loss) == curves.kept_epoch + 4 < 100
     assert np.mean((net.predict(X[60:]) - y[60:]) ** 2) == pytest.approx(
@@ -110,6 +110,7 @@ def test_a_diverged_fit_says_so(rate, epochs):
         ({"learning_rate": 0}, "learning_rate must be"),
         ({"early_stopping": True, "validation_split": 0}, "needs rows to validate on"),
         ({"early_stopping": 5}, "True or False"),
+        ({"threads": 2}, "on one thread"),
     ],
     ids=str,
 )

@@ -22,6 +22,7 @@ from glasswork.nets.layers import (
     Reshape,
     TimeDistributed,
 )
+from glasswork.nets.losses import Huber
 from glasswork.nets.network import Network, read
 from glasswork.nets.optimizers import SGD, Adadelta, Adagrad, Adam, Adamax, AdamW, RMSprop
 from glasswork.nets.results import Architecture, LearningCurves
@@ -56,6 +57,7 @@ __all__ = [
     "Dropout",
     "Flatten",
     "GlobalAveragePool",
+    "Huber",
     "LearningCurves",
     "MaxPool1D",
     "MaxPool2D",

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, validate_data
-from threadpoolctl import threadpool_limits
 
 from glasswork.core.errors import GlassworkError, import_extra
 from glasswork.core.frames import default_names, is_sparse, native, select
@@ -81,7 +80,7 @@ class Net(Settings):
         """The loss on the training and validation rows, and the learning rate, for each epoch."""
         check_is_fitted(self)
         history = np.array(self.state_.history)
-        return LearningCurves(*history.T, self.state_.kept_epoch, self.loss, self._scales_outputs())  # type: ignore[call-arg]
+        return LearningCurves(*history.T, self.state_.kept_epoch, self._loss_name(), self._scales_outputs())  # type: ignore[call-arg]
 
     def architecture(self) -> Architecture:
         """Each layer with its shape and its count of weights. Its chart is a diagram."""
@@ -199,7 +198,7 @@ class Net(Settings):
         resumed = hasattr(self, "network_")
         # A copy, so that a resumed fit that fails or is interrupted leaves the network as it was.
         state = deepcopy(self.state_) if resumed else State.fresh(layout, seed)
-        share = self.validation_split or (0.1 if self.early_stopping else 0)
+        share = self._validation_share()
         classes = self._link() != "identity"
         parts = hold_out(data, share, last=self.validate_on == "last", classes=classes, seed=state.seed)
         if resumed:
@@ -232,7 +231,11 @@ class Net(Settings):
         else:
             from glasswork.nets.compiled.trainer import CompiledTrainer
 
-            with one_thread() if self.threads == 1 else threadpool_limits(self.threads):
+            if self.threads > 1:
+                raise GlassworkError(
+                    'The compiled engine trains a network on one thread. For threads above 1, set engine="torch".'
+                )
+            with one_thread():
                 yield CompiledTrainer(layout, recipe, runs)
 
 

@@ -29,24 +29,23 @@ class NetRegressor(RegressorMixin, Net):
         optimizer: "adam", "adamw", "adamax", "sgd", "rmsprop", "adagrad" or "adadelta", or an object such as
             `SGD(momentum=0.9)`.
         learning_rate: By default the optimiser's usual one: 0.001 for Adam.
-        loss: "mse", "mae" or "huber".
-        huber_delta: Where the Huber loss turns from square to straight.
+        loss: "mse", "mae", "huber" or `Huber(delta)`.
         epochs: Passes over the rows.
         batch_size: Rows a step.
         schedule: "constant", "cosine", "exponential", "step" or "plateau", or an object such as `Cosine(warmup=5)`.
         weight_decay: Pulls every weight towards zero. By default 0.01 for AdamW and 0 for the rest.
         clip_norm: The greatest length of a batch's gradient.
         clip_value: The greatest size of each of its values.
-        validation_split: The share of rows held out and scored each epoch. By default 0.1 with early stopping.
+        validation_split: The share of rows held out and scored each epoch. By default 0.1 if any are needed.
         validate_on: "random" rows, or the "last" ones, for rows in time order.
         early_stopping: Stop after `patience` epochs with no better validation loss, and keep the best weights.
-        patience: See `early_stopping`.
+        patience: 10 by default. Giving it turns early stopping on, unless `early_stopping` is False.
         scale: Standardise each channel of X and each output. Predictions are always in y's own units.
         shuffle: Take the rows in a new order each epoch.
         engine: "auto" compiles dense stacks on the CPU and gives the rest to PyTorch; or "compiled", "torch".
         device: Where to train: "cpu", "auto", "cuda" (all GPUs), "cuda:1", "mps", or a list.
         per_device: How many networks may train at once on each device other than the CPU.
-        threads: CPU threads for one network. More than one can change the last digits.
+        threads: PyTorch's CPU threads for one network. More than one can change the last digits.
         random_state: Seeds the first weights, the order of rows, dropout and the validation split.
     """
 
@@ -59,7 +58,6 @@ class NetRegressor(RegressorMixin, Net):
         optimizer: Any = "adam",
         learning_rate: Any = None,
         loss: Any = "mse",
-        huber_delta: Any = 1.0,
         epochs: Any = 100,
         batch_size: Any = 32,
         schedule: Any = "constant",
@@ -68,8 +66,8 @@ class NetRegressor(RegressorMixin, Net):
         clip_value: Any = None,
         validation_split: Any = None,
         validate_on: str = "random",
-        early_stopping: Any = False,
-        patience: Any = 10,
+        early_stopping: Any = None,
+        patience: Any = None,
         scale: Any = True,
         shuffle: Any = True,
         engine: str = "auto",
@@ -134,8 +132,8 @@ class NetClassifier(ClassifierMixin, Net):
         clip_value: Any = None,
         validation_split: Any = None,
         validate_on: str = "random",
-        early_stopping: Any = False,
-        patience: Any = 10,
+        early_stopping: Any = None,
+        patience: Any = None,
         scale: Any = True,
         shuffle: Any = True,
         engine: str = "auto",

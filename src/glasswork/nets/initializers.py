@@ -23,6 +23,8 @@ class Weight(NamedTuple):
     initializer: str
     #: False for running statistics, which no gradient moves.
     trained: bool = True
+    #: How far from zero a "uniform" draw reaches; also the standard deviation of a "normal" one.
+    reach: float = 0.05
 
 
 def draw(weight: Weight, random: np.random.Generator) -> Array:
@@ -40,5 +42,9 @@ def draw(weight: Weight, random: np.random.Generator) -> Array:
     family, _, spread = name.rpartition("_")
     variance = {"glorot": 2 / (fan_in + fan_out), "he": 2 / fan_in, "lecun": 1 / fan_in}.get(family)
     if spread == "normal":
-        return random.standard_normal(shape, dtype=np.float32) * (sqrt(variance) if variance else 0.05)
-    return (2 * random.random(shape, dtype=np.float32) - 1) * (sqrt(3 * variance) if variance else 0.05)
+        return random.standard_normal(shape, dtype=np.float32) * (
+            sqrt(variance) if variance else weight.reach
+        )
+    return (2 * random.random(shape, dtype=np.float32) - 1) * (
+        sqrt(3 * variance) if variance else weight.reach
+    )

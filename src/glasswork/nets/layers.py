@@ -4,7 +4,7 @@ Shapes leave out the rows, and channels come last: a sequence is steps × channe
 """
 
 from dataclasses import dataclass
-from math import prod
+from math import prod, sqrt
 from typing import Any, ClassVar
 
 from glasswork.core.errors import GlassworkError, check_choice, check_count
@@ -58,9 +58,13 @@ class Dense(Layer):
         return (*shape[:-1], int(self.units))
 
     def weights(self, shape: Shape) -> dict[str, Weight]:
+        # With biases of zero every unit would bend at the origin, and take many steps to spread out.
+        bends = self.activation != "linear" and self.initializer != "zeros"
         return {
             "kernel": Weight((shape[-1], self.units), self.initializer),
-            "bias": Weight((self.units,), "zeros"),
+            "bias": Weight(
+                (self.units,), "uniform" if bends else "zeros", reach=sqrt(6 / (shape[-1] + self.units))
+            ),
         }
 
 

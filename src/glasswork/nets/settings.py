@@ -8,11 +8,14 @@ from sklearn.base import BaseEstimator
 from glasswork.core.errors import GlassworkError, check_choice, check_count, check_share, listing, unknown
 from glasswork.core.space import Dimension
 from glasswork.nets.devices import find_devices
+from glasswork.nets.losses import Huber
 from glasswork.nets.optimizers import OPTIMIZERS, USUAL_RATES, AdamW, Optimizer
 from glasswork.nets.parts import check_flag, check_number
 from glasswork.nets.schedules import SCHEDULES, Schedule
 from glasswork.nets.space import assign, dimensions, walk
 from glasswork.nets.training import Recipe
+
+_USUAL_PATIENCE, _USUAL_SHARE = 10, 0.1
 
 
 class Settings(BaseEstimator):
@@ -70,7 +73,7 @@ class Settings(BaseEstimator):
         chosen = type(self)(**self.get_params(deep=False)).set_params(**params)
         own = chosen.get_params(deep=False)
         used = {key for name, value in own.items() for key, _ in walk(name, value, used_only=True)}
-        return {*params, *self.search_space()} - (used - chosen._idle())
+        return {*params, *self.search_space()} - (used - chosen._overridden())
 
     def resource_param(self) -> str:
         return "epochs"
@@ -91,48 +94,53 @@ class Settings(BaseEstimator):
             weight_decay=usual_decay if self.weight_decay is None else self.weight_decay,
             clip_norm=self.clip_norm,
             clip_value=self.clip_value,
-            loss=self.loss,
-            huber_delta=getattr(self, "huber_delta", 1.0) if self.loss == "huber" else 1.0,
+            loss=self._loss_name(),
+            huber_delta=getattr(self.loss, "delta", 1.0),
             batch_size=int(self.batch_size),
             shuffle=self.shuffle,
-            patience=self.patience if self.early_stopping else None,
+            patience=(self.patience or _USUAL_PATIENCE) if self._stops_early() else None,
         )
+
+    def _loss_name(self) -> str:
+        return "huber" if isinstance(self.loss, Huber) else self.loss
+
+    def _stops_early(self) -> bool:
+        return self.patience is not None if self.early_stopping is None else bool(self.early_stopping)
+
+    def _validation_share(self) -> float:
+        if self.validation_split is not None:
+            return float(self.validation_split)
+        return _USUAL_SHARE if self._stops_early() or self.validate_on == "last" else 0.0
+
+    def _overridden(self) -> set[str]:
+        return set() if self._stops_early() else {"patience"}
 
     def _check_settings(self) -> None:
         own = self.get_params(deep=False)
-        if open_keys := dimensions(own, used_only=True).keys() - self._idle():
+        if open_keys := dimensions(own, used_only=True).keys() - self._overridden():
             raise GlassworkError(
                 f"These are search spaces and have no value yet: {listing(sorted(open_keys))}. "
                 "Pass the network to gw.tune.search, or choose values with set_params."
             )
-        for name in {"epochs", "batch_size", "patience", "per_device", "threads"} - self._idle():
+        for name in ("epochs", "batch_size", "per_device", "threads"):
             check_count(name, own[name])
-        for name in ("early_stopping", "scale", "shuffle"):
+        for name in ("scale", "shuffle"):
             check_flag(name, own[name])
-        for name in {
-            "learning_rate",
-            "clip_norm",
-            "clip_value",
-            "huber_delta",
-            "weight_decay",
-        } - self._idle():
-            if own.get(name) is not None:
+        for name in ("learning_rate", "clip_norm", "clip_value", "weight_decay"):
+            if own[name] is not None:
                 check_number(name, own[name], zero=name == "weight_decay")
-        if self.validation_split not in (None, 0):
-            check_share("validation_split", self.validation_split)
-        elif self.early_stopping and self.validation_split == 0:
-            raise GlassworkError("early_stopping needs rows to validate on. Set validation_split above 0.")
-        check_choice("loss", self.loss, self._losses)
+        check_choice("loss", self._loss_name(), self._losses)
+        check_number("Huber's delta", getattr(self.loss, "delta", 1.0))
         check_choice("validate_on", self.validate_on, ("random", "last"))
         check_choice("engine", self.engine, ("auto", "compiled", "torch"))
-
-    def _idle(self) -> set[str]:
-        """Parameters that nothing reads, given the others."""
-        read = {
-            "patience": self.early_stopping,
-            "huber_delta": self.loss == "huber" or isinstance(self.loss, Dimension),
-        }
-        return {name for name, is_read in read.items() if not is_read}
+        if self.early_stopping is not None:
+            check_flag("early_stopping", self.early_stopping)
+        if self._stops_early() and self.patience is not None:
+            check_count("patience", self.patience)
+        if self.validation_split not in (None, 0):
+            check_share("validation_split", self.validation_split)
+        elif self._stops_early() and self.validation_split == 0:
+            raise GlassworkError("Early stopping needs rows to validate on. Set validation_split above 0.")
 
 
 def _named(option: str, value: Any, kind: type, known: Mapping[str, Any]) -> Any:

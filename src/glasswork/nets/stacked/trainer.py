@@ -41,7 +41,7 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 class TorchTrainer:
-    """A `Trainer` for any layers on any device. Each run is one row of `weights`, and one group of the optimiser."""
+    """A `Trainer` for any layers on any device. Each run is one row of `weights`."""
 
     stacks_runs = True
 
@@ -52,13 +52,14 @@ class TorchTrainer:
         self.weights = self._tensor(np.stack([run.state.weights for run in runs]))
         self.moments = self._tensor(np.stack([run.state.moments for run in runs]))
         self.trained = list(self.weights[:, : layout.trained])
+        self.rates = [recipe.learning_rate] * len(runs)
         self.optimizer = self._optimizer([run.state.steps for run in runs])
 
     def epoch(self, turns: Sequence[Turn]) -> list[Array]:
         places = [self.places[id(turn.run.state)] for turn in turns]
         batches, generators = {}, {}
         for place, turn in zip(places, turns, strict=True):
-            self.optimizer.param_groups[place]["lr"] = turn.learning_rate
+            self.rates[place] = turn.learning_rate
             batches[place] = self._tensor(turn.order).split(self.recipe.batch_size)
             generators[place] = torch.Generator(self.device).manual_seed(turn.seed)
         losses: dict[int, list[Tensor]] = defaultdict(list)
@@ -102,9 +103,10 @@ class TorchTrainer:
             self.weights[places, count:] = statistics
         for place, gradient in zip(places, gradients, strict=True):
             self.trained[place].grad = gradient
-        self.optimizer.step()
-        for place in places:
-            self.trained[place].grad = None
+        for rate in {self.rates[place] for place in places}:
+            moving = [self.trained[place] for place in places if self.rates[place] == rate]
+            self.optimizer.param_groups[0].update(params=moving, lr=rate)
+            self.optimizer.step()
         return losses.detach()
 
     def _row_losses(self, raw: Tensor, targets: Tensor) -> Tensor:
@@ -138,7 +140,7 @@ class TorchTrainer:
             options["alpha"] = options.pop("rho")
         fused = name in ("Adam", "AdamW") and torch.device(self.device).type in ("cpu", "cuda")
         optimizer = getattr(torch.optim, name)(
-            [{"params": [weights]} for weights in self.trained],
+            self.trained,
             lr=self.recipe.learning_rate,
             weight_decay=self.recipe.weight_decay,
             **options,
