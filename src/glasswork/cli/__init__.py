@@ -1,6 +1,8 @@
 """The command line: parse, call, show. Commands import what they need when they run, so `--help` is instant."""
 
+import io
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -31,8 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status: 2 for bad input, 130 for Ctrl-C."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     app = build_app(words[:1] if words and words[0] in COMMANDS else COMMANDS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
-        return int(app(words, exit_on_error=False))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *where: print(f"glasswork: {message}", file=sys.stderr)  # type: ignore
+            return int(app(words, exit_on_error=False))
     except CycloptsError:
         return 2
     except GlassworkError as error:

@@ -96,6 +96,7 @@ def run(
 
     started = monotonic()
     from glasswork import study, tables
+    from glasswork.study.job import folder_for
 
     options = (reading or Reading()).options()
     folder = out or _fresh_folder(data)
@@ -131,7 +132,7 @@ def run(
         seed=seed,
         n_jobs=jobs,
     )
-    show(made, folder)
+    show(made, folder_for(made, folder))
 
 
 def show(made: "Study", folder: Path) -> None:

@@ -111,7 +111,7 @@ class Threshold(Result):
         return pd.DataFrame({"flagged": flagged, "passed": totals - flagged}, index=classes)
 
     def alternatives(self) -> pd.DataFrame:
-        """This cut-off beside flagging all or none and, for a guaranteed floor, beside the cut-off that only just meets it."""
+        """This cut-off beside flagging all or none, and beside one that only just meets a guaranteed floor."""
         cutoffs = {"this cut-off": self.value}
         if self.guaranteed and self.goal is not None:
             cutoffs["no safety margin"] = self.rows.counts.cutoff[_best_index(self.rows, self.goal)]

@@ -61,7 +61,7 @@ class Additive:
     def raw(self, matrix: Array) -> Array:
         by_column = (np.diff(self.start) > 0) | np.isnan(matrix).any(axis=0)
         total = matrix[:, ~by_column] @ self.slope[~by_column] + self.intercept
-        for column in np.flatnonzero(by_column):
+        for column in np.flatnonzero(by_column).tolist():
             total += self.part(column, matrix[:, column])
         return np.asarray(total)
 
@@ -102,7 +102,7 @@ def combine(models: Sequence[Additive], weights: Sequence[Array]) -> Additive:
                 for model, weight in pairs
             )
         )
-    sums = {
+    sums: dict[str, Any] = {
         name: sum(getattr(model, name) * weight for model, weight in pairs)
         for name in ("intercept", "slope", "gap")
     }

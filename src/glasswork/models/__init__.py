@@ -5,8 +5,9 @@ from typing import Any
 
 from glasswork.core.model import Model
 from glasswork.models.door import as_model
+from glasswork.models.probes import Selection, select_features
 
-__all__ = ["Model", "as_model", "catalogue"]
+__all__ = ["Model", "Selection", "as_model", "catalogue", "select_features"]
 
 
 def __getattr__(name: str) -> Any:

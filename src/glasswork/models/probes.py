@@ -14,7 +14,6 @@ from glasswork.core.parallel import map_threads
 from glasswork.core.results import Result
 from glasswork.core.seeds import derive_seed, generator
 from glasswork.core.types import Array, Table
-from glasswork.models.targets import read_target
 
 if TYPE_CHECKING:
     from glasswork.core.charts import Chart
@@ -96,7 +95,7 @@ def probe_gains(
     params["min_data_in_leaf"] = max(2, min(20, size // 20))
     binned = lightgbm.Dataset(np.hstack([matrix[rows], probes]), labels(loss, values), params=params)
     booster = lightgbm.Booster(params, binned)
-    for _ in range(max(6, 24 // params["num_class"])):
+    for _ in range(max(6, 24 // truth.shape[1])):
         booster.update()
     own, theirs = np.split(booster.feature_importance("gain"), [matrix.shape[1]])
     gains = np.array(
@@ -135,6 +134,7 @@ def select_features(
         risk: The test's level. The rounds share rows, so a column that is related to `y` by luck can pass.
         task: "classification" or "regression"; by default what `y` looks like.
     """
+    from glasswork.models.targets import read_target
     from glasswork.tables import Cleaner
 
     check_choice("probes", probes, ("repeated", "one"))

@@ -27,7 +27,7 @@ class Target:
 
     @property
     def known(self) -> Array:
-        return np.isfinite(self.values).all(axis=1) if self.classes is None else self.values >= 0
+        return np.asarray(np.isfinite(self.values).all(axis=1) if self.classes is None else self.values >= 0)
 
     @property
     def loss(self) -> Loss:
@@ -91,7 +91,8 @@ def _quantities(typed: pd.DataFrame) -> Target:
     for name, column in typed.items():
         if column.dtype.kind not in "biuf":
             raise GlassworkError(
-                f"The target {name!r} must hold numbers to be predicted as a quantity; it has {listing(column.dropna().unique(), 4)}."
+                f"The target {name!r} must hold numbers to be predicted as a quantity; "
+                f"it has {listing(column.dropna().unique(), 4)}."
             )
     return Target(tuple(typed.columns), typed.to_numpy(dtype=float, na_value=np.nan))
 

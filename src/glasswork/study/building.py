@@ -61,7 +61,7 @@ def lay_out(data: Labelled, confidence: float, seed: int) -> Layout:
     cells = np.arange(len(units), dtype=float)[:, None] if data.groups is None else data.typed
     fit, floor = np.arange(len(units)), None
     if isinstance(data.goal, Floor):
-        share = floor_share(data.goal, labels == data.positive, data.groups, confidence)
+        share = floor_share(data.goal, data.target.values == data.positive, data.groups, confidence)
         fit, floor = tables.holdout(
             cells, labels, share=share, groups=data.groups, time=data.moments, seed=seed
         )

@@ -21,6 +21,11 @@ from glasswork.study.study import Study
 _REPORT_SECONDS = 1.5
 
 
+def folder_for(study: Study, out: FilePath) -> Path:
+    """Where a run's files go. An interrupted search does not take the place of a finished study."""
+    return Path(out) / "interrupted" if study.record.interrupted else Path(out)
+
+
 def run(
     table: Table,
     target: str | Sequence[str],
@@ -49,7 +54,7 @@ def run(
 ) -> Study:
     """Clean a table, train and blend models, and set the decision rule for a goal.
 
-    Ctrl-C ends the search and goes on with the best models so far.
+    Ctrl-C ends the search and goes on with the best models so far, which go to the folder `out`/interrupted.
 
     Args:
         table: A dataframe, or a file for `gw.read`.
@@ -120,7 +125,7 @@ def run(
         seconds = float(np.round(clock.time() - started, 2))
         study = replace(study, record=replace(study.record, seconds=seconds, group=group, time=time))
         if out is not None:
-            study.write(out, n_jobs=n_jobs)
+            study.write(folder_for(study, out), n_jobs=n_jobs)
     if scratch is not None and not study.record.interrupted:
         scratch.unlink()
     return study

@@ -191,7 +191,8 @@ def monotone_columns(cleaner: Any, monotone: Mapping[str, int] | None) -> tuple[
         ]
         if direction not in (1, -1) or len(own) > 1 or cleaner.columns_[own[0]].kind != "number":
             raise GlassworkError(
-                f"monotone takes columns of numbers, each with 1 (never falls) or -1 (never rises); got {name!r}: {direction!r}."
+                f"monotone takes columns of numbers, each with 1 (never falls) or -1 (never rises); "
+                f"got {name!r}: {direction!r}."
             )
         directions[own[0]] = int(direction)
     return tuple(directions)

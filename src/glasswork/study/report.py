@@ -167,7 +167,8 @@ def _threshold(study: "Study") -> Markup:
         parts.append(
             tag(
                 "p",
-                f"A cut-off that only just met {cut.goal.name} on the {len(where_set.rows.scores):,} rows set aside would miss it "
+                f"A cut-off that only just met {cut.goal.name} on the {len(where_set.rows.scores):,} rows set aside "
+                "would miss it "
                 f"on new rows about half the time. Being {cut.confidence * 100:g}% sure has a price: the model {price}. "
                 "More labelled rows would lower it.",
             )

@@ -101,7 +101,7 @@ class Study(Result):
     def predictions(
         self, data: Table, *, reasons: int = 0, interval: float | None = None, n_jobs: int = -1
     ) -> pd.DataFrame:
-        """What `glasswork predict` writes: each row's prediction, with its probabilities or `interval`, and its top `reasons`."""
+        """Each row's prediction, with its probabilities or its `interval`, and its top `reasons` in words."""
         return self.tabulate(self._typed(data), reasons, interval, n_jobs)
 
     def explain(self, data: Table, **options: Any) -> Any:
@@ -195,6 +195,10 @@ class Study(Result):
                 )
         return table
 
+    def retype(self, data: Table) -> pd.DataFrame:
+        """The model's columns of a table, read as in training."""
+        return self.cleaner.retype(self.complete(data))
+
     def complete(self, data: Table) -> pd.DataFrame:
         """The table, with gaps for any absent column that feature selection dropped."""
         frame = as_frame(data)
@@ -274,7 +278,7 @@ class Study(Result):
             structure=Structure(terms, link_for(self.classes_), self.predictor.offset),
             background=self.background,
             threshold=self.threshold,
-            retype=self.cleaner.retype,
+            retype=self.retype,
         )
 
     def _encode(self, part: Part, typed: pd.DataFrame) -> Array:

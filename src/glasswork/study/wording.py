@@ -36,11 +36,12 @@ def verdict(study: "Study") -> str:
     table, goal = study.frame(), parse_goal(study.record.goal)
     value = table["value"]
     if study.classes_ is None:
+        explained = percent(max(value["r2"], 0))
         if len(study.targets) > 1:
-            return f"The model explains {percent(max(value['r2'], 0))} of the variation in its {len(study.targets)} targets, on average."
+            return f"The model explains {explained} of the variation in its {len(study.targets)} targets, on average."
         return (
             f"The model predicts {study.targets[0]} with an average error of {format_cell(value['mae'])}, "
-            f"and explains {percent(max(value['r2'], 0))} of its variation."
+            f"and explains {explained} of its variation."
         )
     if study.rule.positive is None:
         truth = (study.test_rows or study.kept).truth
@@ -55,7 +56,7 @@ def verdict(study: "Study") -> str:
         return {
             "recall": f"{sure} the model catches at least {level} of {rows}, by flagging {flagged} of all rows.",
             "precision": f"{sure} at least {level} of the model's flags are right, and it catches about {recall} of {rows}.",
-            "specificity": f"{sure} the model leaves at least {level} of the other rows alone, and it catches about {recall} of {rows}.",
+            "specificity": f"{sure} the model passes at least {level} of other rows, and catches {recall} of {rows}.",
         }[goal.rate]
     if isinstance(goal, Cost):
         without = study.cutoff().alternatives()[goal.name][["flag all", "flag none"]].min()

@@ -29,7 +29,7 @@ def rounds_for(size: Size, leaves: int, share: float) -> int:
         30e-6 + leaves * (2e-6 + 0.6e-6 * columns) + size.rows * (15e-9 + 0.8e-9 * columns * np.log2(leaves))
     )
     allowed = _BOOSTER_SECONDS * max(1, size.rows / 25_000) ** 0.9 * size.outputs**0.25
-    return int(np.clip(allowed / (tree * size.outputs * size.folds), 60, 3000))
+    return int(np.clip(allowed / (tree * size.outputs * size.folds), 60, min(3000, 200 + size.rows)))
 
 
 def first_round(size: Size) -> list[Learner]:

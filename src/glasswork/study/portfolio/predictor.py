@@ -164,7 +164,7 @@ def _merge(parts: list[Part]) -> Part:
 def _weighted(forest: trees.Forest, weight: Array) -> trees.Forest:
     by_tree = weight[forest.output[:, None] + np.arange(forest.value.shape[1])]
     value = forest.value * np.repeat(by_tree, np.diff(forest.start), axis=0)
-    return replace(forest, value=value, offset=forest.offset * weight).subset(by_tree.any(axis=1))
+    return replace(forest, value=value, offset=forest.offset * weight).subset(np.asarray(by_tree.any(axis=1)))
 
 
 def nest(folder: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

@@ -17,7 +17,7 @@ from glasswork.core.seeds import derive_seed
 from glasswork.core.types import Array
 from glasswork.models.probes import probe_gains, probe_p_values
 from glasswork.study.portfolio import plan, smooth
-from glasswork.study.portfolio.blend import Blend, cross_blend, fit_blend
+from glasswork.study.portfolio.blend import cross_blend, fit_blend
 from glasswork.study.portfolio.boosted import Boosted
 from glasswork.study.portfolio.member import Member, RawLoss
 from glasswork.study.portfolio.predictor import Predictor
@@ -27,8 +27,6 @@ from glasswork.study.portfolio.task import Candidate, Clock, Learner, OutOfTime,
 _PROBE_ROUNDS, _PROBE_RISK, _PROBE_CELLS = 4, 0.1, 30_000
 _FEWEST_COLUMNS_TO_SELECT = 8
 _PREDICTORS_HELD = 24
-# A blend of fewer members fits its own rows a little less well, even where it is as good.
-_NO_WORSE = 1.001
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,8 @@ class Trainer:
         self.history: list[Candidate] = []
         self.failures: list[str] = []
         self._rows = np.concatenate([test for _, test in self.splits])
-        self._clock, self._allowed, self._over, self._interrupted = Clock(), None, False, False
+        self._allowed: Array | None = None
+        self._clock, self._over, self._interrupted = Clock(), False, False
 
     @property
     def _trials(self) -> int:
@@ -209,7 +208,7 @@ class Trainer:
         ):
             return
         self._wind_clock()
-        rounds = max(_PROBE_ROUNDS, 12 // len(self.splits))
+        rounds = _PROBE_ROUNDS * (2 if len(self.splits) == 1 or self.matrix.size < _PROBE_CELLS * 2 else 1)
 
         def one_round(number: int) -> Array:
             self._clock.check()
@@ -236,21 +235,14 @@ class Trainer:
         costly = np.array([each.learner.costly for each in self.history])
         held = np.array([each.predictor is not None for each in self.history])
 
-        def blend_of(pool: Array) -> tuple[float, Array, Blend]:
-            blend = fit_blend(scores[pool & held], truth, loss, weight, costly[pool & held])
-            return (
-                float(
-                    np.average(loss_and_slope(loss, blend.raw(scores[pool & held]), truth)[0], weights=weight)
-                ),
-                pool,
-                blend,
-            )
+        def judged(pool: Array) -> tuple[float, Array, Array]:
+            raw = cross_blend(scores[pool], truth, loss, weight, costly[pool], fold)
+            return float(np.average(loss_and_slope(loss, raw, truth)[0], weights=weight)), pool, raw
 
-        whole, pool, blend = blend_of(np.ones(len(held), dtype=bool))
-        if self._allowed is not None:
-            # A column is gone only if no member reads it, so try the members that kept to the selection.
-            narrow = blend_of(np.array([each.selected for each in self.history]))
-            _, pool, blend = narrow if narrow[0] <= whole * _NO_WORSE else (whole, pool, blend)
+        # A column is gone only if no member reads it, so the members that kept to the selection go first.
+        pools = [np.array([each.selected for each in self.history])] * (self._allowed is not None)
+        _, pool, raw = min(map(judged, [*pools, np.ones_like(held)]), key=lambda found: found[0])
+        blend = fit_blend(scores[pool & held], truth, loss, weight, costly[pool & held])
         predictors = [each.predictor for each in compress(self.history, pool) if each.predictor is not None]
         members = [predictor.scaled(own) for predictor, own in zip(predictors, blend.weights, strict=True)]
         shares = np.zeros(len(self.history))
@@ -259,7 +251,7 @@ class Trainer:
             predictor=Predictor.total(members).scaled(blend.scale, blend.shift).merged(),
             rows=self._rows,
             fold=fold,
-            raw=cross_blend(scores[pool], truth, loss, weight, costly[pool], fold),
+            raw=raw,
             candidates=self.history,
             shares=shares,
             trials=self._trials,
