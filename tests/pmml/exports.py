@@ -113,6 +113,8 @@ def pipelines():
     quiet = {"n_estimators": 25, "verbose": -1, "n_jobs": 1}
     boost = {"n_estimators": 60, "max_depth": 4, "n_jobs": 1}
     members = [("a", linear_model.LogisticRegression()), ("b", tree.DecisionTreeClassifier(max_depth=3))]
+    gapped = ensemble.RandomForestRegressor(**few)
+    gapped.pmml_options_ = {"allow_missing": True, "compact": False}
     logistic, ridge = linear_model.LogisticRegression, linear_model.Ridge
     cases = {
         "linear": (filled(), ridge(), "value"),
@@ -130,7 +132,7 @@ def pipelines():
         "pair": (filled(), MultiOutputRegressor(ridge()), "pair"),
         "tree": (filled(), tree.DecisionTreeClassifier(max_depth=5, random_state=0), "three"),
         "forest": (filled(), ensemble.RandomForestClassifier(**few), "three"),
-        "forest-gaps": (ignoring(), ensemble.RandomForestRegressor(**few), "value"),
+        "forest-gaps": (ignoring(), gapped, "value"),
         "boosting": (filled(), ensemble.GradientBoostingClassifier(**few), "two"),
         "histogram": (ignoring(), ensemble.HistGradientBoostingClassifier(max_iter=10), "three"),
         "adaboost": (filled(), ensemble.AdaBoostRegressor(**few), "value"),

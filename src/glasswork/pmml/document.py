@@ -1,6 +1,7 @@
 """From XML to elements that remember whether they were read, so that nothing is skipped in silence."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from io import BytesIO
 from typing import Any
 
@@ -19,6 +20,7 @@ _DESCRIPTIVE = {
 }
 # They count only when something names them.
 _OPTIONAL = {"DataField", "DerivedField", "DefineFunction", "Header"}
+_SEALED = {"resolve_entities": False, "load_dtd": False, "no_network": True}
 _REQUIRED: Any = object()
 _LAST_EXACT_LINE = 65_534
 
@@ -167,17 +169,24 @@ def convert(source: Any, trees: dict[Any, Any]) -> Element:
     return root
 
 
-def _events(content: bytes, **options: Any) -> Any:
-    return etree.iterparse(
-        BytesIO(content),
-        resolve_entities=False,
-        load_dtd=False,
-        no_network=True,
-        remove_comments=True,
-        remove_pis=True,
-        collect_ids=False,
-        **options,
-    )
+class _FirstLook:
+    """A parser's target that turns away other XML, and any declaration of entities before it is read."""
+
+    def doctype(self, *declaration: object) -> None:
+        raise GlassworkError(
+            "The file has a <!DOCTYPE>, which PMML 3 and 4 do not use. Entities and other files are never "
+            "read: remove the declaration."
+        )
+
+    def start(self, tag: str, attributes: object) -> None:
+        if (name := tag.rpartition("}")[2]) != "PMML":
+            raise GlassworkError(
+                f"This is not PMML: its first element is <{name}>. Export the model as PMML."
+            )
+        raise StopIteration
+
+    def close(self) -> None:
+        pass
 
 
 def check_size(size: int) -> None:
@@ -194,16 +203,17 @@ def parse(content: bytes) -> tuple[Element, str]:
     check_size(len(content))
     trees: dict[Any, NodeTable] = {}
     try:
-        # A first look, under libxml2's tight limits, turns away other XML and any declaration of entities.
-        _, top = next(_events(content, events=("start",)))
-        if top.getroottree().docinfo.doctype:
-            raise GlassworkError(
-                "The file has a <!DOCTYPE>, which PMML 3 and 4 do not use. Entities and other files are never "
-                "read: remove the declaration."
-            )
-        if (tag := top.tag.rpartition("}")[2]) != "PMML":
-            raise GlassworkError(f"This is not PMML: its first element is <{tag}>. Export the model as PMML.")
-        events = _events(content, tag=("{*}TreeModel", "{*}DecisionTree"), huge_tree=True)
+        with suppress(StopIteration):
+            etree.fromstring(content, etree.XMLParser(target=_FirstLook(), **_SEALED))
+        events = etree.iterparse(
+            BytesIO(content),
+            tag=("{*}TreeModel", "{*}DecisionTree"),
+            huge_tree=True,
+            remove_comments=True,
+            remove_pis=True,
+            collect_ids=False,
+            **_SEALED,
+        )
         for _, model in events:
             # Each tree becomes plain lists as soon as it ends: as XML it takes 13 times its size in memory.
             for node in model.iterchildren("{*}Node"):

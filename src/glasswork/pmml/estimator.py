@@ -310,6 +310,7 @@ class PMMLClassifier(ClassifierMixin, PMMLEstimator):
         self.classes_ = _as_array(classes)
         self._places = answer.places(classes, answer.target, setting.element)
 
+    @np.errstate(all="ignore")
     def _numbers(self, X: Table, strict: bool = False, **options: bool) -> Array:
         scores = self._score(self._read(X, **options), self._answers, strict)[0]
         # A network's outputs need not lie between 0 and 1, or add up to 1.

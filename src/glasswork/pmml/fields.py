@@ -115,19 +115,19 @@ def treat(field: Element, given: Value, words: Words, outermost: bool) -> Value:
         values: Array = rows.get(given)
         if gap_is_invalid:
             rows.reject(np.isnan(values), f"column {name!r} has a gap, which the model does not accept")
-        if checked:
-            as_is = on_invalid == "asIs" or (
-                rows.lenient and on_invalid == "returnInvalid" and kind != "string"
+        invalid = given.domain.is_invalid(values) if checked else np.zeros(rows.count, bool)
+        if rows.lenient and on_invalid == "returnInvalid" and kind != "string":
+            invalid = values == UNREADABLE
+        if on_outlier != "asIs":
+            outlying = ~invalid & ((values < low) | (values > high))
+            values = np.where(
+                outlying, np.clip(values, low, high) if on_outlier == "asExtremeValues" else np.nan, values
             )
-            invalid = values == UNREADABLE if as_is else given.domain.is_invalid(values)
-            if invalid.any():
-                if on_invalid in ("asIs", "returnInvalid"):
-                    rows.reject(invalid, _why_invalid(name, float(values[invalid][0]), kind, rows.words))
-                values = np.where(invalid, for_invalid if on_invalid == "asValue" else np.nan, values)
-        if on_outlier == "asExtremeValues":
-            values = np.clip(values, low, high)
-        elif on_outlier == "asMissingValues":
-            values = np.where((values < low) | (values > high), np.nan, values)
+        if invalid.any():
+            invalid = values == UNREADABLE if on_invalid == "asIs" else invalid
+            if invalid.any() and on_invalid in ("asIs", "returnInvalid"):
+                rows.reject(invalid, _why_invalid(name, float(values[invalid][0]), kind, rows.words))
+            values = np.where(invalid, for_invalid if on_invalid == "asValue" else np.nan, values)
         return values if np.isnan(for_gap) else np.where(np.isnan(values), for_gap, values)
 
     treated = derive(kind, compute, [given])

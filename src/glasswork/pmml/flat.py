@@ -72,7 +72,7 @@ class Flat:
     """Trees, each with its nodes × outputs, as one forest. `forest` is None if they cannot be laid out so."""
 
     def __init__(self, trees: "list[tuple[DecisionTree, Array]]", single: bool) -> None:
-        self.single = single
+        self.trees, self.single = [tree for tree, _ in trees], single
         self.columns: dict[tuple[Value, bool], Column] = {}
         self.forest: Forest | None = None
         try:
@@ -98,10 +98,14 @@ class Flat:
             doubtful |= column.is_doubtful(cells)
         return matrix, doubtful
 
-    def is_rerouted(self, rows: Rows) -> bool:
-        return any(
-            own.gap_is_rerouted and np.isnan(rows.get(own.value)).any() for own in self.columns.values()
-        )
+    def is_exact(self, rows: Rows, doubtful: Array) -> bool:
+        """Whether the forest is right after all for the doubtful rows: they pass by the branches that it lacks."""
+        if not doubtful.any():
+            return True
+        if any(own.gap_is_rerouted and np.isnan(rows.get(own.value)).any() for own in self.columns.values()):
+            return False
+        rows = rows.subset(doubtful)
+        return not any(np.isnan(tree.compute(rows).value).any() for tree in self.trees)
 
     def totals(self, rows: Rows) -> tuple[Array, Array]:
         """Rows × outputs summed over the trees, and the rows for which that may be wrong."""
@@ -218,9 +222,11 @@ class _Flattening:
         else:
             return None
         taken = self.settle(child, first[child])
-        if taken is None or otherwise is None:
-            return None
         gap = self.on_unknown(node) if self.tree.on_gap != "none" else self.settle(node, after)
+        if None in (taken, otherwise) or (
+            self.tree.on_gap == "defaultChild" and gap not in (taken, otherwise)
+        ):
+            return None
         low, high = (taken, otherwise) if operator[0] == "l" else (otherwise, taken)
         return self.flat.column(value, False), [(_cut(operator, operand), low), (inf, high)], gap
 
@@ -258,7 +264,12 @@ class _Flattening:
             truth = _at_gap(self.predicates[sibling], column.value)
             if truth is None or truth == TRUE or (truth == UNKNOWN and self.tree.on_gap != "none"):
                 taken = self.settle(sibling, self.first[sibling])
-                rest = _ELSEWHERE if truth is None else taken if truth == TRUE else self.on_unknown(node)
+                gap = _ELSEWHERE if truth is None else taken if truth == TRUE else self.on_unknown(node)
+                by_default = (
+                    truth == UNKNOWN and self.tree.on_gap == "defaultChild" and gap not in (rest, None)
+                )
+                # A default child behind another field's test would be needed in two places.
+                rest = _ELSEWHERE if by_default and self.tree.default_child[node] not in run else gap
                 break
         if column.codes is not None:
             column.lost_codes |= reduce(or_, (mask for mask, place in shares if place is None), 0)
@@ -315,7 +326,8 @@ class _Flattening:
                 visits.append((gap, 2 * len(splits), present, possible))
                 slot, gap = 2 * len(splits) - 1, None
             if not pieces:
-                raise _NotFlat
+                leaves[slot] = _END
+                continue
             last = pieces[-1]
             for piece in pieces:
                 bound, place = piece
@@ -335,7 +347,9 @@ class _Flattening:
         self, splits: list[Any], leaves: dict[int, int], categories: dict[int, list[int]], values: Array
     ) -> Tree:
         size, table = 2 * len(splits) + 1, np.array(splits, dtype=float).reshape(-1, 4)
-        inner, slots, nodes = table[:, 0].astype(np.intp), list(leaves), np.array(list(leaves.values()))
+        # A branch that leads to no prediction at all is a leaf with no value and no rows.
+        slots = [slot for slot, node in leaves.items() if node != _END]
+        inner, nodes = table[:, 0].astype(np.intp), np.array([leaves[slot] for slot in slots], dtype=np.intp)
         left, feature, threshold, gap_left = (
             np.full(size, -1),
             np.zeros(size, int),

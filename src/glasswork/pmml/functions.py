@@ -175,7 +175,8 @@ def _built_in(name: str, arguments: list[Value], element: Element, scope: Scope,
             result, gaps = function(np.array(arrays)), np.isnan(arrays).all(axis=0)
         else:
             result, gaps = function(*arrays), reduce(np.logical_or, map(np.isnan, arrays))
-        undefined = np.isnan(result) | (arrays[1] == 0) if name == "/" else np.isnan(result)
+        # Producers carry on with infinity after a division by zero, unless the file says what else to do.
+        undefined = np.isnan(result) | (name == "/" and not strict and arrays[1] == 0)
         if strict:
             rows.reject(undefined & ~gaps, f"the function {name!r} on line {element.line} is undefined there")
         result = fill(result, gaps | undefined, np.nan)

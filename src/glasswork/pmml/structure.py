@@ -1,7 +1,8 @@
 """From a model's additive form to the engines that exact analyses work on."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,9 @@ from glasswork.linear import Additive
 from glasswork.pmml.answers import Form
 from glasswork.pmml.flat import Flat
 from glasswork.pmml.values import Rows, Value, add_sums
+
+#: Gives an engine's matrix, and whether the engine is right for all its rows.
+_Reader: TypeAlias = Callable[[Rows], tuple[Array, bool]]
 
 
 def build_structure(
@@ -36,47 +40,46 @@ def build_structure(
     if not (traced and features and (values or flats) and np.isfinite(list(weights.values())).all()):
         return None
 
-    @np.errstate(all="ignore")
-    def linear_columns(frame: pd.DataFrame) -> Array:
-        rows = read(frame)
+    def read_linear(rows: Rows) -> tuple[Array, bool]:
         matrix = np.column_stack([rows.get(value) for value in values])
-        if rows.rejections or not np.isfinite(matrix).all():
+        return matrix, bool(np.isfinite(matrix).all())
+
+    def read_forest(flat: Flat, rows: Rows) -> tuple[Array, bool]:
+        matrix, doubtful = flat.encode(rows)
+        return matrix, flat.is_exact(rows, doubtful)
+
+    @np.errstate(all="ignore")
+    def attempt(reader: _Reader, frame: pd.DataFrame) -> Array | None:
+        rows = read(frame)
+        matrix, exact = reader(rows)
+        if rows.rejections or not exact:
             predict(frame)
+        return matrix if exact else None
+
+    def encode(reader: _Reader, frame: pd.DataFrame) -> Array:
+        if (matrix := attempt(reader, frame)) is None:
+            raise GlassworkError(
+                "This PMML model settles some gaps with other columns or with defaults, so this analysis has no "
+                "exact route for these rows. Leave out the rows with gaps or unseen categories."
+            )
         return matrix
 
-    def forest_term(flat: Flat) -> Term:
-        @np.errstate(all="ignore")
-        def encode(frame: pd.DataFrame) -> Array:
-            rows = read(frame)
-            matrix, doubtful = flat.encode(rows)
-            if rows.rejections or doubtful.any():
-                predict(frame)
-            if flat.is_rerouted(rows):
-                raise GlassworkError(
-                    "These PMML trees settle a gap with other columns, so this analysis has no exact route for rows "
-                    "with gaps. Leave those rows out, or pass model.predict_proba or model.predict as the model."
-                )
-            return matrix
-
+    readers: list[_Reader] = [partial(read_forest, flat) for flat in flats]
+    terms = []
+    for flat, reader in zip(flats, readers, strict=True):
         assert flat.forest is not None
         weight = np.array(
             [weights.get((flat, output), 0 * weights[None]) for output in range(flat.forest.outputs)]
         )
         source = [position[column.value.source or ""] for column in flat.columns.values()]
-        return Term(flat.forest, encode, np.array(source or [0]), weight)
-
-    @np.errstate(all="ignore")
-    def holds(frame: pd.DataFrame) -> bool:
-        rows = read(frame)
-        finite = all(np.isfinite(rows.get(value)).all() for value in values)
-        if not finite:
-            predict(frame)
-        return finite and not any(flat.is_rerouted(rows) for flat in flats)
-
-    terms = [forest_term(flat) for flat in flats]
+        terms.append(Term(flat.forest, partial(encode, reader), np.array(source or [0]), weight))
     if values:
+        readers.append(read_linear)
         engine = Additive.linear(np.array([weights[value] for value in values]).T, 0.0)
-        terms.append(
-            Term(engine, linear_columns, np.array([position[value.source or ""] for value in values]))
-        )
-    return Structure(tuple(terms), link, weights[None], holds=holds)
+        source = [position[value.source or ""] for value in values]
+        terms.append(Term(engine, partial(encode, read_linear), np.array(source)))
+
+    def holds(frame: pd.DataFrame) -> bool:
+        return all(attempt(reader, frame) is not None for reader in readers)
+
+    return Structure(tuple(terms), link, weights[None], holds)

@@ -96,8 +96,9 @@ class Pool:
 
     def compute(self, rows: Rows) -> Scores:
         if self.method in _ORDERED:
-            pooled = self._ordered(rows)
-        elif rows.flat and self.flat is not None and self.weights is not None:
+            pooled, ranking = self._ordered(rows)
+            return Scores(pooled[:, 0]) if self.classes is None else Scores.likeliest(pooled, ranking)
+        if rows.flat and self.flat is not None and self.weights is not None:
             pooled, doubtful = self.flat.totals(rows)
             pooled /= sum(self.weights) if self.averages else 1.0
             if doubtful.any():
@@ -106,7 +107,21 @@ class Pool:
             pooled = self._added(rows)
         if self.single:
             pooled = pooled.astype(np.float32).astype(float)
-        return Scores(pooled[:, 0]) if self.classes is None else Scores.likeliest(pooled)
+        scores = Scores(pooled[:, 0]) if self.classes is None else Scores.likeliest(pooled)
+        if self.votes:
+            self._break_ties(scores.value, pooled == pooled.max(axis=1, keepdims=True), rows)
+        return scores
+
+    def _break_ties(self, winners: Array, leading: Array, rows: Rows) -> None:
+        """Of classes with equally many votes, the one that got its first vote earliest wins."""
+        tied = leading.sum(axis=1) > 1
+        for member in self.members:
+            if not tied.any():
+                break
+            at = np.flatnonzero(tied)
+            backed = (self._ask(member, rows.subset(tied))[0] == 1) & leading[at]
+            settled = backed.any(axis=1)
+            winners[at[settled]], tied[at[settled]] = backed[settled].argmax(axis=1), False
 
     def _ask(self, member: Member, rows: Rows) -> tuple[Array, Array]:
         """A member's rows × outputs, NaN where it has no result; and its weights, 0 where it takes no part."""
@@ -151,13 +166,14 @@ class Pool:
             (counted == 0) | (lost > (0 if self._is_strict() else self.threshold * (counted + lost)))
         )
 
-    def _ordered(self, rows: Rows) -> Array:
+    def _ordered(self, rows: Rows) -> tuple[Array, Array | None]:
         """A median or a maximum. With classes, the winner has the highest one, and the members that gave it are averaged."""
         values, weights = (
             np.array(part) for part in zip(*(self._ask(member, rows) for member in self.members), strict=True)
         )
         gaps, every = np.isnan(values[:, :, 0]), np.arange(rows.count)
         missing = self._is_missing((weights * ~gaps).sum(axis=0), (weights * gaps).sum(axis=0))
+        ranking = None
         if self.method == "max":
             own = values[:, every, np.nan_to_num(np.fmax.reduce(values), nan=-np.inf).argmax(axis=1)]
             best = (own == np.fmax.reduce(own))[:, :, None]
@@ -169,7 +185,8 @@ class Pool:
         else:
             count = np.maximum((~gaps).sum(axis=0), 1)
             middle, ordered = ((count - 1) // 2, count // 2), np.sort(values, axis=0)
-            winner = (ordered[middle[0], every] + ordered[middle[1], every]).argmax(axis=1)
+            ranking = ordered[middle[0], every] + ordered[middle[1], every]
+            winner = ranking.argmax(axis=1)
             order = np.argsort(values[:, every, winner], axis=0, kind="stable")
             pooled = (values[order[middle[0], every], every] + values[order[middle[1], every], every]) / 2
-        return np.where(missing[:, None], np.nan, pooled)
+        return np.where(missing[:, None], np.nan, pooled), ranking

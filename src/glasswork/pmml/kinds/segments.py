@@ -81,11 +81,11 @@ def _add(
 ) -> _Segment:
     if target and (model.get("functionName") == "classification") != setting.classify:
         target = None
-    variable = element.first("VariableWeight")
+    inner, variable = read_model(model, setting.scope, target), element.first("VariableWeight")
     weight = (
-        setting.number(variable, "field") if variable else constant("double", element.number("weight", 1.0))
+        inner.number(variable, "field") if variable else constant("double", element.number("weight", 1.0))
     )
-    segment = _Segment(element, condition, weight, read_model(model, setting.scope, target))
+    segment = _Segment(element, condition, weight, inner)
     setting.segments[element.get("id", str(len(setting.segments) + 1))] = narrowed = _narrow(segment)
     if chained:
         for name, value in narrowed.outputs.items():
