@@ -66,7 +66,25 @@ def test_tolerance_runs_until_tight_and_repeats_nothing():
     assert counted.runs == found.runs
     assert np.abs(found.total_interval - found.total[:, None]).max() <= 0.02
     np.testing.assert_array_equal(found.data.y, ishigami(found.data.X))
-    assert "was not reached" in repr(sobol(ishigami, INPUTS, tolerance=0.001, n=512))
+    assert "was not reached" in repr(sobol(G.function, G.inputs, tolerance=0.0001, n=512))
+
+
+@pytest.mark.parametrize("options", [{}, {"output": 1}, {"components": 2}])
+def test_tolerance_with_many_outputs_groups_and_failures(options):
+    def pair(X):
+        outputs = np.column_stack([1e6 + ishigami(X), np.abs(X[:, 0]) * X[:, 1] + X[:, 2], np.ones(len(X))])
+        return np.where((X[:, :1] * 1e4 % 1 < 0.001), np.nan, outputs)
+
+    inputs = Inputs(INPUTS, groups={"even": ["x2"]})
+    found, many = (
+        sobol(pair, inputs, second_order=True, **options, **size)
+        for size in ({"tolerance": 0.01}, {"n": 2**15})
+    )
+    assert found.runs < 20_000
+    for measure in ("first", "total", "second"):
+        np.testing.assert_allclose(
+            *(getattr(each.aggregated or each, measure) for each in (found, many)), atol=0.015
+        )
 
 
 def test_one_failed_run_costs_its_block():

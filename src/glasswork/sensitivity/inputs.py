@@ -15,7 +15,7 @@ from glasswork.core.frames import as_frame, select
 from glasswork.core.types import Array, Table
 from glasswork.sensitivity.dependence import Copula, find_copula, stated_correlation
 from glasswork.sensitivity.input_files import Description, from_problem, is_problem, read_inputs
-from glasswork.sensitivity.marginals import as_marginal, observe
+from glasswork.sensitivity.marginals import Marginal, as_marginal, observe
 
 
 class Inputs:
@@ -99,13 +99,13 @@ class Inputs:
         correlation = np.eye(len(self)) if self._stated is None else self._stated
         return Copula(correlation, self.marginals, np.abs(correlation - np.eye(len(self))))
 
-    def as_designed(self) -> "Inputs":
-        """For columns that a design made: any dependence among them is its doing, and is no assumption of ours."""
+    def with_marginals(self, marginals: Sequence[Marginal]) -> "Inputs":
+        """Independent inputs with the same names and groups."""
         groups = {
             factor: np.array(self.names)[held].tolist()
             for factor, held in zip(self.factors, self.members, strict=True)
         }
-        return Inputs(dict(zip(self.names, self.marginals, strict=True)), groups=groups)
+        return Inputs(dict(zip(self.names, marginals, strict=True)), groups=groups)
 
     def tie(self, *, within_groups: bool = False) -> tuple[str, str, float] | None:
         """The most dependent pair of inputs, and how strongly, from 0 to 1. None if they are independent."""

@@ -216,7 +216,8 @@ def _bare_results(results: Any, wanted: list[Any] | None, count: int) -> tuple[A
 
 
 def _recognise(data: Runs, method: str | None) -> Design | None:
-    inputs = data.inputs if data.inputs.rows is None else data.inputs.as_designed()
+    # Any dependence among a design's columns is its own doing.
+    inputs = data.inputs if data.inputs.rows is None else data.inputs.with_marginals(data.inputs.marginals)
     for name, (kind, _) in DESIGNS.items():
         if method in (None, name) and len(data) > 1 and (design := kind.recognise(inputs, data.values)):
             return design

@@ -15,17 +15,16 @@ from glasswork.core.errors import GlassworkError, check_count, check_share
 from glasswork.core.results import Result
 from glasswork.core.types import Array
 from glasswork.sensitivity.designs import Design, changed
+from glasswork.sensitivity.emulators.axes import Variances
 from glasswork.sensitivity.inputs import Inputs
 from glasswork.sensitivity.intervals import ratios, widen_upwards
 from glasswork.sensitivity.results import Estimate, Indices
 from glasswork.sensitivity.running import Runner, RunOptions
 from glasswork.sensitivity.runs import Runs
+from glasswork.sensitivity.tightening import FIRST_ROUND, SCRAMBLES, tighten
 
 if TYPE_CHECKING:
     from glasswork.core.charts import Chart
-
-_SCRAMBLES = 8
-_FIRST_ROUND = 256
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -44,10 +43,16 @@ class Sobol(Indices):
     total_interval: Array
     second: Array | None = None
     second_interval: Array | None = None
+    #: Runs made beside those of `data`, for a control variate.
+    pilot: int = 0
 
     TITLE = "Sobol' indices"
     MEASURES = {"first": "First order", "total": "Total"}  # noqa: RUF012
     CHARTED = ("first", "total")
+
+    @property
+    def runs(self) -> int:
+        return len(self.data) + self.pilot
 
     def interactions(self) -> "Interactions":
         """The second-order indices; of all outputs together, where there are many."""
@@ -157,15 +162,33 @@ class SobolDesign(Design):
                     return replace(design, n=len(cube))
         return None
 
-    def analyze(self, data: Runs, confidence: float) -> Sobol:
+    def analyze(
+        self, data: Runs, confidence: float, control: tuple[Runs, Variances] | None = None, pilot: int = 0
+    ) -> Sobol:
+        """`control` is another function's results on the same runs, with its exact variances."""
         count = len(self.inputs.factors)
-        found = ratios(map(self._terms, data.chunks()), int(data.kept.sum()), confidence, self.scrambles)
+        terms = map(self._terms, data.chunks()) if control is None else self._controlled(data, *control)
+        found = ratios(terms, int(data.kept.sum()), confidence, self.scrambles)
         first, total = found.columns(slice(count)), found.columns(slice(count, 2 * count))
         measures: dict[str, Any] = {"first": first.as_share(), "total": widen_upwards(total).as_share()}
         if self.second_order:
             measures["second"] = as_square(found.columns(slice(2 * count, None)).as_share(), count)
         notes = self.inputs.assumptions() + [OUT_OF_ORDER] * _implausible(first, total)
-        return Sobol.build(data, self.inputs.factors, confidence, notes, measures)
+        return Sobol.build(data, self.inputs.factors, confidence, notes, measures, pilot=pilot)
+
+    def _controlled(self, data: Runs, guesses: Runs, exact: Variances) -> Iterator[tuple[Array, Array]]:
+        used, done = data.varies[:, None], 0
+        parts = (np.hstack(exact[1:]) * used)[..., None]
+        for ours, theirs in zip(data.chunks(), guesses.chunks(), strict=True):
+            (top, bottom), (guessed_top, guessed_bottom) = (
+                self._terms(ours),
+                self._terms(theirs * used[..., None]),
+            )
+            kept, done = data.kept[done : done + ours.shape[2]], done + ours.shape[2]
+            yield (
+                top - guessed_top + parts * kept,
+                bottom - guessed_bottom + exact.whole[:, None] * used * kept,
+            )
 
     def _terms(self, chunk: Array) -> tuple[Array, Array]:
         count = len(self.inputs.factors)
@@ -193,12 +216,17 @@ OUT_OF_ORDER = (
 def _implausible(first: Estimate, total: Estimate) -> bool:
     """Whether all outputs together break what holds for any function, or show no effect of any input alone."""
     main, whole = first.value[-1], total.value[-1]
-    main_slack, whole_slack = 2 * (first.high[-1] - main), 2 * (total.high[-1] - whole)
-    too_much = (main - main_slack > whole + whole_slack).any() or main.sum() - main_slack.sum() > 1
-    impossible = too_much or (whole + whole_slack).sum() < 0.9
-    unrelated = len(main) > 1 and (whole + whole_slack > 1).all() and (main < main_slack).all()
-    # With few runs the intervals themselves are rough.
-    return bool((impossible and main_slack.max() < 1) or (unrelated and whole.min() > 0.7))
+    # Four standard errors or so.
+    main_slack, whole_slack = 2 * (first.high[-1] - main) + 0.01, 2 * (total.high[-1] - whole) + 0.01
+    if main_slack.max() > 1:
+        return False
+    slack = np.hypot(np.linalg.norm(main_slack), whole_slack)
+    # A factor's total holds its own first order, and none of the others'.
+    impossible = (main - whole > slack).any() or (main.sum() - main + whole - 1 > slack).any()
+    unrelated = (
+        len(main) > 1 and (whole > np.maximum(1 - whole_slack, 0.7)).all() and (main < main_slack).all()
+    )
+    return bool(impossible or unrelated or (whole + whole_slack).sum() < 0.9)
 
 
 def as_square(pairs: Estimate, count: int) -> Estimate:
@@ -242,21 +270,6 @@ def sobol(
         )
     check_share("tolerance", tolerance)
     most = 1 << 20 if n is None else n
-    check_count("n", most, _FIRST_ROUND)
-    design, data = SobolDesign(runner.inputs, _FIRST_ROUND, seed, second_order, _SCRAMBLES), None
-    while True:
-        data = runner.run(design, data)
-        found = design.analyze(runner.reduce(data), confidence)
-        reach = _reach(found.aggregated or found)
-        if reach <= tolerance:
-            return found
-        if 2 * design.n > most:
-            note = f"The tolerance of ±{tolerance:g} was not reached: at n = {design.n:,} it is ±{reach:.2g}. Raise n."
-            return replace(found, notes=(note, *found.notes))
-        design = replace(design, n=2 * design.n)
-
-
-def _reach(found: Sobol) -> float:
-    measures = [name for name in ("first", "total", "second") if getattr(found, name) is not None]
-    gaps = [np.abs(getattr(found, f"{name}_interval") - getattr(found, name)[..., None]) for name in measures]
-    return float(np.nanmax(np.concatenate(gaps, axis=None)))
+    check_count("With a tolerance, n", most, FIRST_ROUND)
+    design = SobolDesign(runner.inputs, FIRST_ROUND, seed, second_order, SCRAMBLES)
+    return tighten(runner, design, tolerance, most, confidence)

@@ -46,6 +46,8 @@ class Runs:
     history: tuple[str, ...] = ()
     #: The runs with all their outputs, if these have only some.
     whole: "Runs | None" = None
+    #: The outputs of `whole` × these outputs.
+    loadings: Array | None = None
 
     def __len__(self) -> int:
         return len(self.outputs)
@@ -76,13 +78,25 @@ class Runs:
     def reduced(self, output: Any = None, components: int | float | None = None) -> "Runs":
         """With `only` and `components` applied, where they are given."""
         data = self if output is None else self.only(output)
-        data = data if components is None else data.components(components)
-        return data if data is self else replace(data, whole=self.whole or self)
+        return data if components is None else data.components(components)
+
+    def from_whole(self, outputs: Array) -> Array:
+        """Rows of all outputs, reduced as these runs were, up to a constant."""
+        return outputs if self.loadings is None else outputs @ self.loadings
+
+    def _derived(self, outputs: Array, loadings: Array, **changes: Any) -> "Runs":
+        loadings = loadings if self.loadings is None else self.loadings @ loadings
+        return replace(self, outputs=outputs, whole=self.whole or self, loadings=loadings, **changes)
 
     def only(self, output: Any) -> "Runs":
         """The same runs with one output, chosen by name or by position."""
         at = output_position(self.output_names, output)
-        return replace(self, outputs=self.outputs[:, [at]], output_names=(self.output_names[at],), flat=True)
+        return self._derived(
+            self.outputs[:, [at]],
+            np.eye(len(self.output_names), 1, -at),
+            output_names=(self.output_names[at],),
+            flat=True,
+        )
 
     def components(self, count: int | float = 0.99) -> "Runs":
         """The same runs with principal components as outputs: that many, or enough for that share of the variance."""
@@ -99,7 +113,9 @@ class Runs:
         names = tuple(f"PC{index + 1}" for index in range(len(shares)))
         note = f"The principal components hold {', '.join(f'{share:.1%}' for share in shares)} of the outputs' variance."
         scores = (self.outputs - centre) @ axes[: len(shares)].T
-        return replace(self, outputs=scores, output_names=names, flat=False, history=(*self.history, note))
+        return self._derived(
+            scores, axes[: len(shares)].T, output_names=names, flat=False, history=(*self.history, note)
+        )
 
     @cached_property
     def _totals(self) -> Array:

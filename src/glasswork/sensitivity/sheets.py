@@ -187,7 +187,7 @@ def _append(
     """Add rows in the file's own dialect, leaving its text as it is. It is replaced only if it then reads right."""
     from glasswork.tables import write
     from glasswork.tables.delimited import DelimitedFile, open_text
-    from glasswork.tables.writing import _defuse
+    from glasswork.tables.writing import defuse
 
     rows = pd.concat(frames).reindex(columns=earlier.columns)
     suffix = Path(path).suffix.lower()
@@ -207,7 +207,7 @@ def _append(
         file.dialect.separator != "," and pd.Series([*map(" ".join, file.head)]).str.contains(r"\d,\d").any()
     )
     ending = "\r\n" if "\r\n" in text else "\n"
-    lines = rows.apply(_defuse).to_csv(
+    lines = rows.apply(defuse).to_csv(
         sep=file.dialect.separator,
         decimal=options.get("decimal", "," if commas else "."),
         header=False,

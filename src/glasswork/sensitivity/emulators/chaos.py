@@ -70,6 +70,15 @@ def fit_chaos(places: Array, targets: Array, axes: Sequence[Axis], seed: int) ->
     return ChaosSurrogate(terms, np.linalg.lstsq(_evaluate(terms, tables).T, targets)[0], axes, residuals)
 
 
+def quick_chaos(places: Array, outputs: Array, axes: Sequence[Axis]) -> ChaosSurrogate:
+    """Of outputs as they are, and with no estimate of its error."""
+    tables, centred = _tables(axes, places), outputs - outputs.mean(axis=0)
+    terms = _select(tables, leading(centred / (np.abs(centred).max() or 1), 0.9999), axes)
+    return ChaosSurrogate(
+        terms, np.linalg.lstsq(_evaluate(terms, tables).T, centred)[0], axes, centred * np.nan
+    )
+
+
 def _tables(axes: Sequence[Axis], places: Array) -> list[Array]:
     return [axis.functions(column) for axis, column in zip(axes, places.T, strict=True)]
 
