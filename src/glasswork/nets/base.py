@@ -111,7 +111,7 @@ class Net(Settings):
     def restore(self, state: Mapping[str, Array]) -> Self:
         """Become the fitted network that `state` came from."""
         self._forget()
-        vars(self).update(storage.unpack(state))
+        self.__dict__.update(storage.unpack(state))
         return self
 
     def save(self, path: FilePath) -> None:

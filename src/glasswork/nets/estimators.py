@@ -115,6 +115,7 @@ class NetClassifier(ClassifierMixin, Net):
 
     _losses = ("cross_entropy",)
     class_weight: Any
+    classes_: Array
 
     def __init__(
         self,

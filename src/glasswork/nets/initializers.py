@@ -32,7 +32,7 @@ def draw(weight: Weight, random: np.random.Generator) -> Array:
     if name in ("zeros", "ones"):
         return np.full(shape, name == "ones", dtype=np.float32)
     if name == "open_forget_gate":  # An LSTM learns long memories sooner if it starts by keeping them.
-        return np.repeat(np.float32([0, 1, 0, 0]), shape[0] // 4)
+        return np.repeat(np.array([0, 1, 0, 0], dtype=np.float32), shape[0] // 4)
     fan_in, fan_out = prod(shape[:-1]), prod(shape[:-2]) * shape[-1]
     if name == "orthogonal":
         rows, columns = fan_in, shape[-1]

@@ -45,7 +45,7 @@ class Settings(BaseEstimator):
     _losses: tuple[str, ...]
 
     def _store(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; if `deep`, also every value inside them, under keys such as `layers__0__units`."""
@@ -61,7 +61,7 @@ class Settings(BaseEstimator):
                 own[name] = assign(own[name], path, params[key])
             except KeyError:
                 raise unknown("parameter", key, self.get_params()) from None
-        vars(self).update(own)
+        self.__dict__.update(own)
         return self
 
     def search_space(self) -> dict[str, Dimension]:

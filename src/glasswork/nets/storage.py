@@ -3,7 +3,6 @@
 import json
 import zipfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,10 +66,11 @@ def load(path: FilePath) -> Any:
     from glasswork.nets.estimators import NetClassifier, NetRegressor
 
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            if any(member.compress_type != zipfile.ZIP_STORED for member in archive.zip.infolist()):
+        with zipfile.ZipFile(path) as archive:
+            if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise ValueError("it is compressed")  # So a small file cannot swell into a huge one.
-            arrays = dict(archive)
+        with np.load(path, allow_pickle=False) as stored:
+            arrays = dict(stored)
         version, *rest = json.loads(arrays["estimator"].tobytes())
         if version > FORMAT:
             raise GlassworkError(

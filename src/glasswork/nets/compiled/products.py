@@ -4,12 +4,17 @@ BLAS first copies a matrix into its own order, which for a small batch costs mor
 are registers enough, these keep a tile of sums in them and read the matrices where they lie.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import float32, uint64
 
 from glasswork.core.jit import fast_kernel, inline
 from glasswork.core.types import Array
 from glasswork.nets.compiled.lanes import HAS_WIDE_REGISTERS, LANES, add_product, load, store, zeros
+
+# A literal 1 would make numba compile its callee once more.
+_ONE: Any = np.int64(1)
 
 
 @inline
@@ -86,7 +91,7 @@ def _row_by_row(left: Array, right: Array, out: Array) -> None:
 @inline
 def forward(values: Array, kernel: Array, out: Array, rows: int, inputs: int, outputs: int) -> None:
     if HAS_WIDE_REGISTERS:
-        _tiled(values, inputs, np.int64(1), kernel, out, rows, inputs, outputs)
+        _tiled(values, inputs, _ONE, kernel, out, rows, inputs, outputs)
     else:
         np.dot(matrix(values, rows, inputs), matrix(kernel, inputs, outputs), matrix(out, rows, outputs))
 
@@ -94,7 +99,7 @@ def forward(values: Array, kernel: Array, out: Array, rows: int, inputs: int, ou
 @inline
 def slope_in_kernel(values: Array, slopes: Array, out: Array, rows: int, inputs: int, outputs: int) -> None:
     if HAS_WIDE_REGISTERS:
-        _tiled(values, np.int64(1), inputs, slopes, out, inputs, rows, outputs)
+        _tiled(values, _ONE, inputs, slopes, out, inputs, rows, outputs)
     else:
         np.dot(matrix(values, rows, inputs).T, matrix(slopes, rows, outputs), matrix(out, inputs, outputs))
 

@@ -48,9 +48,20 @@ class CompiledTrainer:
     def _pass(self, turn: Turn, rows: Rows, batch_size: int, *, training: bool) -> Array:
         state, keys = turn.run.state, self.dropout_keys(turn, -(-len(turn.order) // batch_size))
         return run_epoch(
-            *(self.stack, self.rule, self.loss, tuple(rows), turn.order, batch_size, turn.learning_rate),
-            *(state.steps, keys, state.weights, state.moments, self.scratch, training),
-        )  # type: ignore[call-arg, arg-type]
+            self.stack,
+            self.rule,
+            self.loss,
+            (rows.inputs, rows.targets, rows.weights),
+            turn.order,
+            batch_size,
+            turn.learning_rate,
+            state.steps,
+            keys,
+            state.weights,
+            state.moments,
+            self.scratch,
+            training,
+        )
 
 
 def _operations(layout: Layout) -> Iterator[tuple[float, ...]]:

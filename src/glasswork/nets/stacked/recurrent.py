@@ -29,10 +29,10 @@ def _fused(layer: Recurrent, weights: dict[str, Tensor], inputs: Tensor, trainin
     blank = inputs.new_zeros((1, inputs.shape[1], layer.units))
     run, start = (torch.lstm, (blank, blank)) if isinstance(layer, LSTM) else (torch.gru, blank)
     results = []
-    for rows, *own in zip(inputs, *kernels, *biases, strict=True):
-        # With biases, one layer, no dropout, one direction, and rows on the first axis.
-        every, last, *_ = run(rows, start, own, True, 1, 0.0, training, False, True)
-        results.append(every if layer.return_sequences else last[0])
+    for rows, *own in zip(inputs.transpose(1, 2).contiguous(), *kernels, *biases, strict=True):
+        # With biases, one layer, no dropout, one direction, and steps on the first axis.
+        every, last, *_ = run(rows, start, own, True, 1, 0.0, training, False, False)
+        results.append(every.transpose(0, 1) if layer.return_sequences else last[0])
     return torch.stack(results)
 
 

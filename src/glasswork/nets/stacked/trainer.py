@@ -48,7 +48,9 @@ class TorchTrainer:
     def __init__(self, layout: Layout, recipe: Recipe, runs: Sequence[Run], device: str) -> None:
         self.layout, self.recipe, self.device = layout, recipe, device
         self.places = {id(run.state): place for place, run in enumerate(runs)}
-        self.rows = [[self._tensor(array) for array in run.training] for run in runs]
+        # Inputs, targets and weight side by side, so that one gather makes a batch.
+        self.rows = [self._tensor(np.column_stack(run.training)) for run in runs]
+        self.widths = [runs[0].training.inputs.shape[1], runs[0].training.targets.shape[1], 1]
         self.weights = self._tensor(np.stack([run.state.weights for run in runs]))
         self.moments = self._tensor(np.stack([run.state.moments for run in runs]))
         self.trained = list(self.weights[:, : layout.trained])
@@ -88,16 +90,14 @@ class TorchTrainer:
     def _step(self, picked: dict[int, Tensor], rules: Rules) -> Tensor:
         """One step of the networks at these places, each on its own rows."""
         places, count = list(picked), self.layout.trained
-        inputs, targets, row_weights = (
-            torch.stack([self.rows[place][part].index_select(0, rows) for place, rows in picked.items()])
-            for part in range(3)
-        )
+        batch = torch.stack([self.rows[place].index_select(0, rows) for place, rows in picked.items()])
+        inputs, targets, row_weights = batch.split(self.widths, dim=2)
         everyone = len(places) == len(self.weights)
         weights = self.weights if everyone else self.weights[places]
         # Copied, because autograd must not see the running statistics change beside them.
         trained, statistics = weights[:, :count].clone().requires_grad_(), weights[:, count:]
         raw = forward(self.layout, trained, statistics, inputs, rules)
-        losses = (self._row_losses(raw, targets) * row_weights).mean(dim=1)
+        losses = (self._row_losses(raw, targets) * row_weights[..., 0]).mean(dim=1)
         gradients = self._clipped(torch.autograd.grad(losses.sum(), trained)[0])
         if not everyone:
             self.weights[places, count:] = statistics
