@@ -31,7 +31,7 @@ _MONTH_OF = {name: number for number, names in enumerate(_MONTHS, 1) for name in
 _CLOCK = r"(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>am|pm)?"
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
-    r"(?P<a>\d{1,4}|\pL{3,10})(?:st|nd|rd|th)?[-/. 年]+(?P<b>\d\d?|\pL{3,10})(?:st|nd|rd|th)?[-/., 月]+(?P<c>\d{1,4})日?"
+    r"(?P<a>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th)?[-/. 年]+(?P<b>\d\d?|[a-zäéû]{3,10})(?:st|nd|rd|th)?[-/., 月]+(?P<c>\d{1,4})日?"
     rf"(?:[t, ]+{_CLOCK}\s*(?:z|utc|gmt)?(?:(?P<ahead>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
 
@@ -76,7 +76,7 @@ def parse_dates(texts: pa.Array) -> Dates:
         pass
     texts = pc.utf8_lower(texts)
     texts = pc.replace_substring_regex(texts, r"^((?:19|20)\d\d-\d\d)$", r"\1-01")
-    texts = pc.replace_substring_regex(texts, r"^(\pL{3,10}[- ]\d{4})$", r"1 \1")
+    texts = pc.replace_substring_regex(texts, r"^([a-zäéû]{3,10}[- ]\d{4})$", r"1 \1")
     part = _extract(texts, _DATE)
     (a, a_named), (b, b_named), (c, _) = (_number_or_month(part[key]) for key in "abc")
     a_width, c_width = (pc.utf8_length(part[key]).to_numpy() for key in "ac")

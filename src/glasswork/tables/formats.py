@@ -27,7 +27,8 @@ class Sheet:
             if name is not None and name not in book.sheet_names:
                 raise unknown("sheet", name, book.sheet_names)
             sheets = {
-                key: book.get_sheet_by_name(key) for key in (book.sheet_names if name is None else [name])
+                key: book.get_sheet_by_name(key, load_merged_cells=False)
+                for key in (book.sheet_names if name is None else [name])
             }
         except CalamineError as error:
             raise GlassworkError(f"It is not a whole workbook, or it has a password ({error}).") from error

@@ -14,7 +14,7 @@ _CURRENCY = r"(?:US|[RAC])?\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PL
 # Letters that touch the digits must be a known unit, since 92x and 11th are labels.
 _UNIT = (
     rf"\s*(?:%|°[CF]?|{_CURRENCY}|[kmμ]g|[kcmμn]m[23]?|m[2ls3]|[kM]Wh?|[kMG]?Hz|[kM]?Pa|[KMGT]B|lbs?|oz|ft|mph|min)"
-    r"|\s+[\pL/]{1,12}[23]?"
+    r"|\s+[A-Za-zà-ÿμΩа-я/]{1,12}[23]?"
 )
 _PLAIN = r"^-?\d[\d.,]*(?:[eE][-+]?\d+)?$"
 _DRESSED = (

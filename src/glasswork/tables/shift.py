@@ -155,7 +155,7 @@ def _levels(column: pd.Series, is_batch: Array) -> list[_Finding]:
     # Levels are chosen by their count in both samples together, which tells nothing about a difference.
     totals = np.bincount(codes)
     common = np.argsort(-totals, kind="stable")[:_MOST_LEVELS]
-    common = common[totals[common] > 1]
+    common = common[totals[common] >= 5]
     rows, size = len(codes), int(is_batch.sum())
     totals, seen = totals[common], np.bincount(codes[is_batch], minlength=len(levels))[common]
     totals, seen = np.append(totals, rows - totals.sum()), np.append(seen, size - seen.sum())

@@ -1,0 +1,12 @@
+import pytest
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Writes text to a file and gives its path."""
+
+    def write(text, name="table.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write
