@@ -84,6 +84,7 @@ def test_copies_of_the_target():
     }
     leaks = find_leaks(table.assign(**more, refund=y * np.abs(table["b"])), y)
     assert (sorted(leaks.copies), leaks.suspects) == (["flipped", "only_if", "renamed"], ["refund"])
+    assert find_leaks(table.assign(patchy=np.where(table["c"] > 1, np.nan, y)), y).copies == ["patchy"]
     assert leaks.chart().to_dict()
     price = np.exp(table["a"] + table["b"])
     more = {"same": price, "euros": 0.9 * price + 3, "log": np.log(price)}

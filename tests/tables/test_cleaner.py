@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.utils.estimator_checks import check_estimator
 
 import glasswork as gw
 from glasswork import GlassworkError
@@ -93,6 +94,8 @@ def test_unnamed_columns_shift_when_the_target_is_absent(file):
     assert cleaner.transform(gw.read(file("3,4.5\n"))).tolist() == [[3, 4.5]]
     with pytest.raises(GlassworkError, match="no header"):
         cleaner.transform(gw.read(file("3\n4\n")))
+    with pytest.raises(GlassworkError, match="no header"):
+        Cleaner().fit(table.drop(columns="x2")).transform(gw.read(file("9,1,3,4.5\n")))
 
 
 def test_a_resaved_date_order_holds_for_every_batch(trained, file):
@@ -238,3 +241,16 @@ def test_a_stored_plan_is_checked(trained):
         Cleaner.from_dict(stored | {"version": 99})
     with pytest.raises(GlassworkError, match="damaged"):
         Cleaner.from_dict(stored | {"rules": [{"kind": "number"}]})
+
+
+@pytest.mark.slow
+def test_scikit_learn_checks():
+    worded = "refused, in our own words"
+    excused = {
+        "check_n_features_in_after_fitting": worded,
+        "check_complex_data": worded,
+        "check_estimators_empty_data_messages": worded,
+        "check_fit2d_1sample": worded,
+        "check_fit2d_predict1d": "a flat array is one row",
+    }
+    check_estimator(Cleaner(), expected_failed_checks=excused, on_skip=None)

@@ -157,6 +157,10 @@ def test_nested_json_and_missing_keys(file):
         ("country,2019,2020\nPeru,3,4\nChad,5,7\nMali,1,2\n", "country 2019 2020", 3),
         ("0,1,2\n0.5,0.25,1.5\n0.75,2.5,3.5\n0.1,0.2,0.4\n", "0 1 2", 3),
         (",a,a\n0,5,6\n1,7,9\n", "x0 a a_2", 2),
+        (",a,\n1,2,x\n3,4,y\n", "x0 a x2", 2),
+        ("id,label\n1,id\n2,label\n3,x\n", "id label", 3),
+        ("Run,12,\nx,m,s\n1,2,3\n4,5,6\n7,8,9\n", "x m s", 3),
+        ("grade,n\nA,-\nB,2\nA,3\nB,4\n", "grade n", 4),
         ("y\n1,5\n2,25\n3\n", "y", 3),
         ("a  b\n1.5   2\n 2.5  3e-2\n", "a b", 2),
         ("name,score\nAnn,absent\nBob,2\nCat,3\nDan,5\nEve,7\n", "name score", 5),
@@ -236,6 +240,7 @@ def test_one_column_settles_another(file):
     ("text", "name", "message"),
     [
         ("", "t.csv", "empty"),
+        ("\ufeff", "t.csv", "no filled cells"),
         ("\n,,\n", "t.csv", "no filled cells"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "t.csv", "Row 3.*outside"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "t.csv", "Row 3.*ragged"),

@@ -35,6 +35,8 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
 
 def tidy(text: str) -> str:
     """Without outer spaces, invisible characters, or the apostrophe that guards a spreadsheet formula."""
+    if text.isascii() and text.isprintable() and not text.startswith("'"):
+        return text.strip()
     text = _NOISE.sub("", text).replace("\xa0", " ").replace("\u202f", " ").replace("\r\n", "\n")
     return unicodedata.normalize("NFC", text).strip()
 

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from glasswork.core.errors import GlassworkError, listing
-from glasswork.core.frames import as_frame
+from glasswork.core.frames import as_frame, is_sparse
 from glasswork.core.types import Array, Table
 from glasswork.tables.cells import NO_VALUE, as_text, tidy
 from glasswork.tables.columns import find_column, locate
@@ -64,6 +64,8 @@ class Cleaner(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Table, y: object = None) -> Self:
         """Learn the plan. `y` is ignored."""
+        if is_sparse(X):
+            raise GlassworkError("A sparse matrix is numbers already, and needs no Cleaner. Pass a table.")
         frame = as_frame(X)
         if 0 in frame.shape:
             raise GlassworkError(f"The table has no {'columns' if len(frame) else 'rows'} to learn from.")
@@ -235,7 +237,6 @@ class Cleaner(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
-        tags.input_tags.sparse = True
         return tags
 
 
@@ -248,9 +249,9 @@ def _lost(column: pd.Series, blanked: dict[str, dict[str, str]]) -> pd.Series:
 
 def _count_cells(column: pd.Series, notes: Notes, plan: Rule | str) -> list[Any]:
     """A training column's gaps, its unreadable cells, and the commonest of those."""
-    lost = Counter(_lost(column, notes.blanked))
+    lost = Counter(_lost(column, notes.blanked) if column.name in notes.blanked else ())
     gaps = int(column.isna().sum()) - lost.total()
     if isinstance(plan, NumberRule):
         gaps += int(column.isin(plan.markers).sum()) if plan.markers else 0
-        lost.update(map(str, column[np.isinf(column)]))
+        lost.update(map(str, column.to_numpy()[np.isinf(column.to_numpy())]))
     return [gaps, lost.total(), [text for text, _ in lost.most_common(3)]]

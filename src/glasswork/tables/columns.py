@@ -7,6 +7,7 @@ import pandas as pd
 from glasswork.core.errors import GlassworkError, unknown
 from glasswork.core.frames import default_names, select
 from glasswork.tables.cells import loose, tidy
+from glasswork.tables.notes import Notes
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str:
@@ -38,7 +39,12 @@ def locate(frame: pd.DataFrame, wanted: list[str], inputs: list[str], in_file: l
     """
     columns = list(frame.columns)
     is_unnamed = columns in (default_names(len(columns)), [str(position) for position in range(len(columns))])
-    if is_unnamed and columns[: len(wanted)] != wanted:
+    notes = Notes.of(frame) if is_unnamed else Notes()
+    # In a file with no header, an added column might stand anywhere.
+    has_more = notes.headerless and len(columns) > len(in_file)
+    if has_more or (
+        is_unnamed and columns[: len(wanted)] != wanted and (notes.headerless or not notes.source)
+    ):
         others = [name for name in in_file if name not in inputs]
         layouts = [in_file, inputs] if len(columns) in (len(in_file), len(inputs)) else []
         layouts = layouts or [[name for name in in_file if name != absent] for absent in others]
@@ -49,7 +55,7 @@ def locate(frame: pd.DataFrame, wanted: list[str], inputs: list[str], in_file: l
         }
         if len(choices) == 1:
             return list(choices.pop())
-        if choices or not set(wanted) <= set(columns) or len(columns) < len(in_file):
+        if choices or has_more or not set(wanted) <= set(columns) or len(columns) < len(in_file):
             counts = f"{len(inputs)}" + (f" or {len(in_file)}" if others else "")
             raise GlassworkError(
                 f"The table has {len(columns)} columns and no header, so they cannot be matched to the training "

@@ -77,7 +77,7 @@ class _Grid:
 
     def has_labels(self, row: int) -> bool:
         """Whether words stand above columns of numbers or dates, in a row whose other words are no levels."""
-        return bool((self.word[row] & self.typed).sum() > self.recurs(row).sum())
+        return bool((self.word[row] & self.typed).sum() >= max(1, self.recurs(row).sum()))
 
     def has_only_labels(self, row: int) -> bool:
         return (
@@ -108,7 +108,7 @@ class _Grid:
         units = sum(bool(_UNIT.fullmatch(cell)) for cell in cells)
         words = [cell for cell, typed in zip(self.rows[row], self.typed, strict=True) if cell and not typed]
         is_bare = not self.value[row].any() and all(_UNIT.fullmatch(word) for word in words)
-        return is_bare and units > 0.5 * len(cells)
+        return is_bare and units > 0.5 * len(cells) and not (self.recurs(row) & ~self.typed).any()
 
 
 _TRUTHS = [word for truth in ("true", "false") for word in (truth, truth.upper(), truth.title())]
@@ -117,7 +117,7 @@ _TRUTHS = [word for truth in ("true", "false") for word in (truth, truth.upper()
 def find_layout(rows: list[list[str]], header: bool | None, skip: int | None, is_sheet: bool) -> Layout:
     """The layout that the first rows of a grid show. `header` and `skip` are the user's word on it."""
     above = skip or 0
-    if not any(cell.strip() for row in rows[above:] for cell in row):
+    if not any(tidy(cell) for row in rows[above:] for cell in row):
         raise GlassworkError(
             "It holds no table: there are no filled cells" + (" below the skipped rows." if skip else ".")
         )
@@ -160,12 +160,19 @@ def _find_header(grid: _Grid, first: int, fixed: bool) -> int | None:
     found = first if grid.has_labels(first) or grid.has_numbered_labels(first) else None
     if fixed:
         return found
+    if found is None and first and grid.fill[first - 1] and not grid.is_comment(first - 1):
+        # A header with many blank names, unlike a title, does not start in the table's first column.
+        is_indented = np.argmax(grid.filled[first - 1]) > np.argmax(grid.filled.any(axis=0))
+        if is_indented and grid.has_only_labels(first - 1):
+            return first - 1
     if found is None:
         # A block of details, such as "Rows, 1000", is set off from the header by an empty row.
         return next((row for row in later if not grid.fill[row - 1] and grid.has_only_labels(row)), None)
     for previous, row in pairwise([first, *later]):
         is_set_off = row > previous + 1
-        if grid.is_units(row) or (not is_set_off and not grid.has_only_labels(row)):
+        if (grid.is_units(row) and not grid.value[found].any()) or (
+            not is_set_off and not grid.has_only_labels(row)
+        ):
             break
         # One word among numbers may be a slip in the first data row; it takes two to make a second header.
         if grid.has_only_labels(row) and (

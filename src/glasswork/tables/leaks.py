@@ -212,7 +212,11 @@ class _Judge:
         if len(column) < 10:
             return None
         if self.classify:
-            return self._relabelled(_levels(column))
+            levels, filled = _levels(column), column.notna().to_numpy()
+            # A gap may stand for one class, or just be a gap.
+            tries = [np.ones_like(filled), *([filled] if 0.5 <= filled.mean() < 1 else [])]
+            is_copy = any(_is_relabelling(levels[rows], self.labels[rows], len(self.sizes)) for rows in tries)
+            return ", perhaps under other labels" if is_copy else None
         if column.dtype.kind not in "iuf" or self.numbers is None or score < 0.3:
             return None
         values = column.to_numpy(float, na_value=np.nan)
@@ -230,19 +234,19 @@ class _Judge:
             curves = [(values, numbers), *((f(values), numbers) for f in (np.log, np.log1p))]
             curves += [(values, f(numbers)) for f in (np.log, np.log1p)]
             fits = [abs(np.corrcoef(*curve)[0, 1]) for curve in curves]
-        return ", in other units" if np.nanmax(fits) > 1 - 1e-6 else None
+        return ", in other units" if np.nanmax(fits) > 1 - 1e-5 else None
 
-    def _relabelled(self, levels: Array) -> str | None:
-        classes, size = len(self.sizes), levels.max() + 1
-        if size > classes + 3:
-            return None
-        table = np.bincount(self.labels * size + levels, minlength=classes * size).reshape(classes, size)
-        partner, matched = table.argmax(axis=1), table.max(axis=1)
-        is_one_to_one = (
-            len(set(partner)) == classes and (table.argmax(axis=0)[partner] == np.arange(classes)).all()
-        )
-        is_close = matched.sum() >= 0.99 * len(levels) and np.mean(matched / self.sizes) >= 0.97
-        return ", perhaps under other labels" if is_one_to_one and is_close else None
+
+def _is_relabelling(levels: Array, labels: Array, classes: int) -> bool:
+    size = levels.max() + 1
+    if size > classes + 3:
+        return False
+    table = np.bincount(labels * size + levels, minlength=classes * size).reshape(classes, size)
+    partner, matched, sizes = table.argmax(axis=1), table.max(axis=1), table.sum(axis=1)
+    is_one_to_one = (table.argmax(axis=0)[partner] == np.arange(classes)).all()
+    return bool(
+        is_one_to_one and matched.sum() >= 0.99 * len(levels) and np.mean(matched / sizes.clip(1)) >= 0.97
+    )
 
 
 def _levels(column: pd.Series) -> Array:

@@ -26,6 +26,8 @@ def respellings(counts: dict[str, int]) -> dict[str, str]:
     groups = defaultdict(list)
     for label in counts:
         groups[loose(label)].append(label)
+    if len(groups) == len(counts):
+        return {}
     styles = Counter(map(_style, counts))
     merged = {}
     for key, labels in groups.items():

@@ -14,6 +14,7 @@ class Notes:
 
     Attributes:
         columns: The file's columns, in its order.
+        headerless: Whether the columns are known only by position.
         source: Format, encoding, separator or sheet, in words.
         remarks: What was skipped, merged or not understood.
         decimal: The decimal mark that the user gave.
@@ -28,6 +29,7 @@ class Notes:
     """
 
     columns: list[str] = field(default_factory=list)
+    headerless: bool = False
     source: str = ""
     remarks: list[str] = field(default_factory=list)
     decimal: str | None = None

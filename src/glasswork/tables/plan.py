@@ -114,7 +114,7 @@ class Unread(Result):
 
     def headline(self) -> str:
         unreadable, unseen = self.count("unreadable"), self.count("unseen")
-        parts = [f"{counted(unreadable, 'cell')} could not be read and counted as gaps"] * bool(unreadable)
+        parts = [f"{counted(unreadable, 'cell')} could not be read and became gaps"] * bool(unreadable)
         parts += [f"{counted(unseen, 'cell')} held new levels, which count as rare ones"] * bool(unseen)
         return f"In {counted(self.rows, 'row')}, {', and '.join(parts) or 'every cell was read'}."
 

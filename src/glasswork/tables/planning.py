@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from glasswork.core.errors import check_count
 from glasswork.core.types import Array
-from glasswork.tables.cells import NO_VALUE, as_text, name_words, text_array
+from glasswork.tables.cells import NO_VALUE, among, as_text, flags, name_words, text_array
 from glasswork.tables.dates import parse_clocks
 from glasswork.tables.infer import is_whole
 from glasswork.tables.markers import find_markers
@@ -122,12 +123,18 @@ class _Planner:
         return DateRule(name, order, ["time", *parts])
 
     def _words(self, name: str, column: pd.Series, is_kept: bool) -> Rule | str:
-        counts = pd.Series(text_array(as_text(column))).value_counts().drop("", errors="ignore")
+        texts, amounts = as_text(column).value_counts().flatten()
+        is_filled = flags(pc.not_equal(texts, ""))
+        counts = pd.Series(amounts.to_numpy()[is_filled], index=text_array(texts.filter(is_filled)))
         filled = int(counts.sum())
         if not is_kept and (not filled or (len(counts) == 1 and filled == len(column))):
             return CONSTANT if filled else EMPTY
-        sample = [text for text in counts.index[:: len(counts) // 500 + 1].tolist() if text not in NO_VALUE]
-        if len(sample) > 1 and np.isfinite(parse_clocks(pa.array(sample))).mean() >= 0.9:
+        sample = [text for text in counts.index[:: len(counts) // 100 + 1].tolist() if text not in NO_VALUE]
+        if (
+            len(sample) > 1
+            and sample[0][0].isdigit()
+            and np.isfinite(parse_clocks(pa.array(sample))).mean() >= 0.9
+        ):
             return ClockRule(name)
         common = counts[counts >= self.min_count]
         is_varied = len(counts) > 0.3 * filled or len(counts) > self.max_levels
@@ -142,7 +149,7 @@ class _Planner:
         ranked = counts.sort_index().sort_values(ascending=False, kind="stable")
         kept = min(int((ranked >= min_count).sum()), self.max_levels)
         min_count = int(ranked.iloc[kept - 1]) if kept == self.max_levels else min_count
-        lost = [level for level in LOST_BY_PANDAS if level in counts.index]
+        lost = texts.filter(among(texts, LOST_BY_PANDAS)).to_pylist()
         return CategoryRule(
             name,
             levels=ranked.index[:kept].tolist(),

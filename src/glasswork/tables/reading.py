@@ -126,7 +126,7 @@ def unread_remarks(notes: Notes) -> list[str]:
         if texts:
             count = "1 cell" if texts.total() == 1 else f"{texts.total():,} cells"
             remarks.append(
-                f"In column {name!r}, {count} could not be read and became gaps: {listing(texts, 5)}."
+                f"In column {name!r}, {count} could not be read: {listing(texts, 5)}. Such cells become gaps."
             )
     return remarks
 
@@ -214,7 +214,7 @@ def _open(path: Path, rows: int | None, options: _Options, notes: Notes) -> Iter
         separator = grid.dialect.separator
         notes.doubtful = {",": "", ";": ".,"}.get(separator, ",")
     layout = find_layout(grid.head, options.header, options.skip, is_sheet=separator is None)
-    notes.source, notes.remarks = grid.description, layout.remarks
+    notes.source, notes.remarks, notes.headerless = grid.description, layout.remarks, layout.header is None
     return grid_frames(grid, layout, rows, separator, options.ragged)
 
 

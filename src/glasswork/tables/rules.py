@@ -123,7 +123,7 @@ class NumberRule(Rule):
             if not self._accepts(unit, values):
                 raise GlassworkError(
                     f"Column {self.name!r} is in {unit!r}, but was {repr(self.unit) if self.unit else 'bare numbers'} "
-                    "in training. Convert it."
+                    "in training. Convert it in the file."
                 )
         is_typed = column.dtype == np.float64
         wrong = np.isinf(values)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ class CategoryRule(Rule):
     @cached_property
     def codes(self) -> dict[str | None, float]:
         other = dict.fromkeys(self.rare, float(len(self.levels)))
-        gap = {} if self.gap_level else {None: np.nan}
+        gap = {None: np.nan}
         return {**other, **{level: float(code) for code, level in enumerate(self.levels)}, **gap}
 
     @cached_property
@@ -83,7 +84,9 @@ class CategoryRule(Rule):
 
     def retype(self, column: pd.Series, source: Source) -> Reread:
         rows, cells = _distinct(_as_written(column, source))
-        strangers = [cell for cell in set(cells) if cell not in self.codes]
+        strangers = [
+            cell for cell in set(cells) if cell not in self.codes or (cell is None and self.gap_level)
+        ]
         meant = self._meanings(strangers, are_dates=column.dtype.kind == "M") if strangers else {}
         if column.dtype == TEXT and all(cell == label for cell, label in meant.items()):
             return Reread()
@@ -116,8 +119,7 @@ class CategoryRule(Rule):
 
     def encode(self, column: pd.Series, out: Array) -> None:
         rows, cells = _distinct(column)
-        codes, other = self.codes, len(self.levels)
-        out[:, 0] = np.array([codes.get(cell, np.nan if cell is None else other) for cell in cells])[rows]
+        out[:, 0] = np.fromiter(map(self.codes.get, cells, repeat(len(self.levels))), float, len(cells))[rows]
 
     def columns(self, source: int) -> list[Column]:
         return [Column(self.name, source, "category", len(self.levels) + 1)]
