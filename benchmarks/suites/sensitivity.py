@@ -121,9 +121,8 @@ def case_designs():
                 X = draw(problem, *arguments)
                 return analyse(problem, y) if bare else analyse(problem, X, y)
 
-            yield race(
-                f"{job}: {width} inputs, {len(y):,} runs", lambda: ours(_replay(y)), {"SALib": theirs}, target
-            )  # noqa: B023
+            job = f"{job}: {width} inputs, {len(y):,} runs"
+            yield race(job, lambda ours=ours, y=y: ours(_replay(y)), {"SALib": theirs}, target)
 
 
 def case_any_data():
@@ -223,6 +222,8 @@ def _salib_indices(problem, n, seed):
 
 def _openturns_chaos(problem, runs, seed):
     import openturns as ot
+
+    ot.Log.Show(ot.Log.NONE)
 
     def marginal(given):
         if isinstance(given, tuple):

@@ -119,6 +119,15 @@ def emulated(runs_an_input, seed, noise=0.0):
     return _beside(emulator.sobol(), first=problem.first, total=problem.total)
 
 
+def sequential(seed):
+    problem = solved(list(MODELS)[seed % len(MODELS)])
+    experiment, width = sensitivity.Experiment(problem.inputs, seed=seed), len(problem.inputs)
+    for count in (width + 1, width, width, width - 1):
+        runs = experiment.ask(count)
+        experiment.tell(runs, problem.function(runs.to_numpy()))
+    return _beside(experiment.emulator().sobol(), first=problem.first, total=problem.total)
+
+
 def main_effects(seed):
     problem = solved(list(MODELS)[seed % len(MODELS)])
     curves = (
@@ -160,6 +169,7 @@ SAMPLED = {
 #: The slack for these is the error of their reference values.
 REFERENCE_ERROR = 1e-4
 EMULATED = {
+    "ask and tell, 4 runs an input": sequential,
     "emulated, 5 runs an input": partial(emulated, 5),
     "emulated, 10 runs an input": partial(emulated, 10),
     "emulated, 20 runs an input": partial(emulated, 20),

@@ -81,7 +81,7 @@ def test_dgsm_bounds_are_sharp_where_poincare_is():
     )
     np.testing.assert_allclose(found.nu, [np.pi**2 / 8, 1], rtol=0.01)
     np.testing.assert_allclose(found.bound, [2 / 3, 1 / 3], rtol=0.01)
-    with pytest.raises(GlassworkError, match="'kind'. Use morris"):
+    with pytest.raises(GlassworkError, match="Use morris"):
         sensitivity.dgsm(total, {"kind": gw.Choice([1, 2])})
 
 

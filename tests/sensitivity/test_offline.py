@@ -132,3 +132,10 @@ def test_any_data_methods_agree_with_salib():
         rtol=0.05,
         atol=0.02,
     )
+
+
+@pytest.mark.parametrize("repeats", [4, 5])
+def test_repeated_runs_are_no_design(repeats):
+    X = np.repeat(np.random.default_rng(0).random((40, 3)), repeats, axis=0)
+    with pytest.raises(GlassworkError, match="do not follow the design"):
+        analyze(X, ishigami(X))

@@ -175,7 +175,7 @@ def test_drivers_take_categories_and_gaps(table):
     y = 2.0 * (gappy["kind"] == "house") + gappy["size"] + 2.0 * gappy["age"].isna()
     coder = make_column_transformer((OrdinalEncoder(), ["kind"]), remainder="passthrough")
     model = make_pipeline(coder, HistGradientBoostingRegressor(max_iter=40)).fit(gappy, y)
-    found = sensitivity.drivers(model, gappy)
+    found = sensitivity.drivers(model, gappy, runs=8000)
     assert found.runs <= 8000 and found.effects.sum() == pytest.approx(1)
     np.testing.assert_allclose(found.effects, np.array([0.68, 0.32, 0, 1, 0.84]) / 2.84, atol=0.05)
 
@@ -188,3 +188,12 @@ def test_classifiers_give_the_positive_class_or_all(table):
     assert sobol(three, X, n=64).outputs == ("1", "2", "3")
     assert sobol(three, X, n=64, output=2).data.output_names == ("2",)
     assert sensitivity.drivers(three, X).effects[0] > 0.98
+
+
+def test_whole_numbers_arrive_as_integers():
+    found = sensitivity.factorial(
+        lambda count, rate: sum(rate for _ in range(count)), {"count": gw.Int(1, 3), "rate": (0, 1)}
+    )
+    np.testing.assert_allclose(found.main, [0.5, 1])
+    model = gw.as_model(lambda rows: rows["code"].astype(str) == "7", features=["code"])
+    assert sensitivity.propagate(model, pd.DataFrame({"code": [7, 7, 7, 8]})).mean == 0.75

@@ -173,6 +173,7 @@ def test_dependence_is_refused_unless_it_stays_in_a_group():
 def test_bad_input_is_named():
     for function, options, message in [
         (lambda X: np.ones(len(X)), {}, "same in every run"),
+        (lambda X: 1e-100 * X[:, 0], {}, "Rescale"),
         (lambda x: x[0] + x[1], {}, "vectorized=False"),
         (lambda X: ["a"] * len(X), {}, "real numbers"),
         (ishigami, {"n": 0}, "n must be"),

@@ -126,9 +126,8 @@ def sample(
     design = offline.sample(inputs, method, **_given(**asdict(sizes or Sizes())))
     kept = sheets.write_design(design, out, output or [sheets.RESULT])
     if out is not None:
-        print(
-            f"{out} holds {max(design.runs, kept):,} runs, {max(design.runs - kept, 0):,} of them new. Fill in their results."
-        )
+        new = max(design.runs - kept, 0)
+        print(f"{out} holds {kept + new:,} runs, {new:,} of them new. Fill in their results.")
 
 
 @sensitivity.command(sort_key=1)

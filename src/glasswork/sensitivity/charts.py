@@ -50,6 +50,10 @@ def _steps(outputs: Any) -> Any:
     return numbers.to_numpy() if numbers.notna().all() and numbers.nunique() > 5 else None
 
 
+def _by_input(leading: list[str]) -> alt.Color:
+    return alt.Color("input:N", sort=leading, legend=alt.Legend(title=None, symbolOpacity=1))
+
+
 def bars(result: "Indices") -> Chart:
     long, leading = _long(result, _MOST_BARS)
     measures = [result.MEASURES[name] for name in result.CHARTED]
@@ -83,7 +87,7 @@ def by_output(result: "Indices") -> Chart:
             plot(long)
             .mark_rect(stroke="white")
             .encode(
-                x=alt.X("input:N", sort=leading, title=None),
+                x=alt.X("input:N", sort=list(result.names), title=None),
                 y=alt.Y("output:N", sort=list(result.outputs or ()), title=None),
                 color=alt.Color("value:Q", title=result.AXIS, legend=alt.Legend(titleLimit=320)),
                 tooltip=["output:N", "input:N", alt.Tooltip("value:Q", format=".3~g")],
@@ -95,7 +99,7 @@ def by_output(result: "Indices") -> Chart:
         long, leading = _long(result, _MOST_LINES)
         base = plot(long.assign(step=_steps(long["output"])).dropna(subset="value")).encode(
             x=alt.X("step:Q", title="Step", scale=alt.Scale(nice=False, zero=False)),
-            color=alt.Color("input:N", sort=leading, title=None),
+            color=_by_input(leading),
         )
         band = base.mark_area(opacity=0.18).encode(y="low:Q", y2="high:Q")
         lines = base.mark_line().encode(y=alt.Y("value:Q", title=result.AXIS))
@@ -145,7 +149,7 @@ def convergence(result: "Convergence") -> Chart:
             scale=alt.Scale(type="log", nice=False),
             axis=alt.Axis(values=[step.runs for step in result.steps][::-2]),
         ),
-        color=alt.Color("input:N", sort=leading, title=None),
+        color=_by_input(leading),
     )
     lines = base.mark_line(point=True).encode(y=alt.Y("value:Q", title=result.steps[-1].AXIS))
     band = base.mark_area(opacity=0.15).encode(y="low:Q", y2="high:Q")
@@ -170,7 +174,9 @@ def morris_plane(result: "Morris") -> Chart:
         .mark_circle(size=70, opacity=1)
         .encode(x, y, tooltip=["input:N", alt.Tooltip("mu_star:Q", format=".3~g")])
     )
-    named = frame[frame["mu_star"] > 0.06 * reach].nlargest(_MOST_PANELS, "mu_star")
+    named = frame.nlargest(
+        int(np.clip((frame["mu_star"] > 0.06 * reach).sum() + 1, 1, _MOST_PANELS)), "mu_star"
+    )
     labels = plot(named).mark_text(align="left", dx=5, dy=-9, color=INK).encode(x, y, text="input:N")
     chart = (diagonal.encode(x, y) + spans + points + labels).properties(width=360, height=360)
     return finish(chart, result.TITLE, _subtitle(result, len(result.names)))
@@ -223,7 +229,9 @@ def fan(result: "Propagation") -> Chart:
         outer.encode(y="lowest:Q", y2="highest:Q") + inner.encode(y="low:Q", y2="high:Q") + middle.encode(y=y)
     )
     return finish(
-        chart, "The outputs' distributions", f"Median, middle half and middle 90% of {result.runs:,} runs."
+        chart.properties(width=460),
+        "The outputs' distributions",
+        f"Median, middle half and middle 90% of {result.runs:,} runs.",
     )
 
 

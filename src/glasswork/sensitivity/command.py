@@ -61,10 +61,7 @@ class Command:
         return _read_result(self._output(self._filled(run)))
 
     def _filled(self, run: Mapping[str, Any]) -> list[str]:
-        texts = {
-            f"{{{name}}}": str(value).removesuffix(".0") if isinstance(value, float) else str(value)
-            for name, value in run.items()
-        }
+        texts = {f"{{{name}}}": str(value) for name, value in run.items()}
         program, *words = self.words
         absent = [key for key in texts if not any(key in word for word in words)]
         if len(absent) == len(texts):

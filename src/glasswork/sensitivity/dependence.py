@@ -74,7 +74,7 @@ def find_copula(rows: Array, marginals: Sequence[Marginal]) -> Copula:
 
     # Levels have no order of their own, so they take the one that best follows their closest partner.
     arranged, settled = list(marginals), ~nominal
-    for column in np.flatnonzero(nominal):
+    for column in np.flatnonzero(nominal).tolist():
         ties, marginal = strength[column] * settled, marginals[column]
         if ties.any() and isinstance(marginal, Observed):
             codes, size = rows[:, column].astype(np.intp), int(marginal.values.max()) + 1

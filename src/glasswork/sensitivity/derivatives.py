@@ -74,10 +74,9 @@ class DgsmDesign(Design):
         if len(values) % (width + 1) or len(values) == width + 1:
             return None
         cube = values.reshape(-1, width + 1, width)
+        moved = changed(cube[:, 1:], cube[:, :1])
         return (
-            None
-            if (changed(cube[:, 1:], cube[:, :1]) & ~np.eye(width, dtype=bool)).any()
-            else cls(inputs, len(cube))
+            cls(inputs, len(cube)) if moved.any() and not (moved & ~np.eye(width, dtype=bool)).any() else None
         )
 
     def analyze(self, data: Runs, confidence: float) -> Dgsm:

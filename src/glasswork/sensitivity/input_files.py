@@ -64,7 +64,8 @@ def _salib_input(name: str, kind: str, bounds: Sequence[float]) -> Any:
         return tuple(bounds)
     from scipy import stats
 
-    match kind, *bounds:
+    given: list[Any] = [kind, *bounds]
+    match given:
         case "logunif", low, high:
             return stats.loguniform(low, high)
         case "triang", low, high, peak:
@@ -164,7 +165,7 @@ def _entry(name: str, entry: Any) -> Any:
             if kind not in known:
                 raise unknown("SciPy distribution", kind, known)
             try:
-                return known[kind](**parameters)
+                return known[kind](**{str(key): value for key, value in parameters.items()})
             except TypeError:
                 takes = ", ".join(filter(None, [known[kind].shapes, "loc, scale"]))
                 raise GlassworkError(f"The {kind} distribution of {name!r} takes: {takes}") from None

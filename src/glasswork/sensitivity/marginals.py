@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,11 @@ _TAIL = 0.025
 
 
 class Marginal(ABC):
+    @property
+    def whole(self) -> bool:
+        """Whether its values are integers, and are handed on as such."""
+        return False
+
     @abstractmethod
     def quantile(self, unit: Array) -> Array:
         """The values at these probabilities."""
@@ -51,9 +56,14 @@ class Marginal(ABC):
 
     def decode(self, values: Array) -> Any:
         """Values as the user knows them."""
-        return (
-            values if self.levels is None else self.levels.take(values.astype(np.intp)).reset_index(drop=True)
-        )
+        if self.levels is not None:
+            return self.levels.take(values.astype(np.intp)).reset_index(drop=True)
+        return values.astype(np.int64) if self.whole and (values % 1 == 0).all() else values
+
+    def decode_one(self, value: float) -> Any:
+        if self.levels is not None:
+            return self.levels.iloc[int(value)]
+        return int(value) if self.whole and value.is_integer() else value
 
     def encode(self, column: pd.Series) -> Array:
         """The inverse of `decode`. A level matches by value or by spelling, as it comes back from a file."""
@@ -103,6 +113,10 @@ class Distribution(Marginal):
 
     source: Any
 
+    @property
+    def whole(self) -> bool:
+        return not self.continuous
+
     def quantile(self, unit: Array) -> Array:
         inverse = self.source.ppf if hasattr(self.source, "ppf") else self.source.icdf
         # A discrete distribution's quantile at 0 lies one step below its support.
@@ -123,6 +137,11 @@ class Observed(Marginal):
     labels: pd.Series | None = None
     #: Whether `values` already stand in the order that `quantile` should follow.
     arranged: bool = False
+    integers: bool = False
+
+    @property
+    def whole(self) -> bool:
+        return self.integers
 
     @property
     def levels(self) -> pd.Series | None:
@@ -148,7 +167,7 @@ class Observed(Marginal):
 def observe(column: pd.Series) -> Observed:
     """A column's own distribution."""
     if pd.api.types.is_any_real_numeric_dtype(column.dtype):
-        return Observed(column.to_numpy(float, na_value=np.nan))
+        return Observed(column.to_numpy(float, na_value=np.nan), integers=column.dtype.kind in "iu")
     codes, levels = pd.factorize(column, sort=column.dtype.kind in "mMb", use_na_sentinel=False)
     return Observed(codes.astype(float), pd.Series(levels))
 
@@ -162,7 +181,7 @@ def as_marginal(name: str, given: Any) -> Marginal:
     if isinstance(given, Float | Int):
         return _span(name, given)
     if _is_number(given):
-        return Observed(np.array([float(given)]))
+        return Observed(np.array([float(given)]), integers=isinstance(given, Integral))
     if isinstance(given, tuple | list | np.ndarray) and len(given) == 2 and all(map(_is_number, given)):
         if not -np.inf < given[0] < given[1] < np.inf:
             raise GlassworkError(
@@ -198,7 +217,8 @@ def _span(name: str, span: Float | Int) -> Marginal:
         )
     if span.step == 1 and isinstance(span, Int):
         return Distribution(stats.randint(span.low, span.high + 1))
-    return Observed(np.arange(span.low, span.high + span.step * 1e-9, span.step, dtype=float))
+    steps = np.arange(span.low, span.high + span.step * 1e-9, span.step, dtype=float)
+    return Observed(steps, integers=isinstance(span, Int))
 
 
 def _is_number(value: Any) -> bool:

@@ -117,7 +117,8 @@ def analyze(
         data, apart = _gather(runs, results, inputs, wanted)
     data = replace(data, max_failed=max_failed)
     if method in ANY_DATA:
-        if data.design is None:  # The rows of a design repeat each other, which these methods must know.
+        # The rows of a design repeat each other, which these methods must know.
+        if data.design is None and len(data.inputs) > 1:
             data = replace(data, design=_recognise(data, None))
         for name in options:
             check_choice(f"{method} option", name, signature(ANY_DATA[method]).parameters)

@@ -14,6 +14,7 @@ import pandas as pd
 from glasswork.core.errors import GlassworkError, check_count, check_share
 from glasswork.core.results import Result
 from glasswork.core.types import Array
+from glasswork.sensitivity.dependence import middle_ranks
 from glasswork.sensitivity.designs import Design, changed
 from glasswork.sensitivity.emulators.axes import Variances
 from glasswork.sensitivity.inputs import Inputs
@@ -158,7 +159,9 @@ class SobolDesign(Design):
             design = cls(inputs, 2, second_order=second_order)
             if len(values) % design.block == 0 and len(values) > design.block:
                 cube = values.reshape(-1, design.block, len(inputs))
-                if not changed(cube, np.where(design.from_second, cube[:, -1:], cube[:, :1])).any():
+                mixed = np.where(design.from_second, cube[:, -1:], cube[:, :1])
+                # Mere repeats of each run would pass the first test.
+                if not changed(cube, mixed).any() and changed(cube[:, 0], cube[:, -1]).any():
                     return replace(design, n=len(cube))
         return None
 
@@ -173,7 +176,8 @@ class SobolDesign(Design):
         measures: dict[str, Any] = {"first": first.as_share(), "total": widen_upwards(total).as_share()}
         if self.second_order:
             measures["second"] = as_square(found.columns(slice(2 * count, None)).as_share(), count)
-        notes = self.inputs.assumptions() + [OUT_OF_ORDER] * _implausible(first, total)
+        suspect = _unrelated(data, self.block, count) or (self.n >= 64 and _impossible(first, total))
+        notes = self.inputs.assumptions() + [OUT_OF_ORDER] * suspect
         return Sobol.build(data, self.inputs.factors, confidence, notes, measures, pilot=pilot)
 
     def _controlled(self, data: Runs, guesses: Runs, exact: Variances) -> Iterator[tuple[Array, Array]]:
@@ -208,25 +212,36 @@ class SobolDesign(Design):
 
 
 OUT_OF_ORDER = (
-    "These indices look like those of results that are out of order, or mostly noise. "
+    "These results look out of order, or mostly noise, unless the inputs act only together. "
     "Check that each result belongs to its run."
 )
 
 
-def _implausible(first: Estimate, total: Estimate) -> bool:
-    """Whether all outputs together break what holds for any function, or show no effect of any input alone."""
+def _impossible(first: Estimate, total: Estimate) -> bool:
+    """Whether the indices of all outputs together break what holds for any function."""
     main, whole = first.value[-1], total.value[-1]
     # Four standard errors or so.
     main_slack, whole_slack = 2 * (first.high[-1] - main) + 0.01, 2 * (total.high[-1] - whole) + 0.01
-    if main_slack.max() > 1:
-        return False
     slack = np.hypot(np.linalg.norm(main_slack), whole_slack)
     # A factor's total holds its own first order, and none of the others'.
-    impossible = (main - whole > slack).any() or (main.sum() - main + whole - 1 > slack).any()
-    unrelated = (
-        len(main) > 1 and (whole > np.maximum(1 - whole_slack, 0.7)).all() and (main < main_slack).all()
+    overfull = (main - whole > slack).any() or (main.sum() - main + whole - 1 > slack).any()
+    return bool(overfull or (whole + whole_slack).sum() < 0.9)
+
+
+def _unrelated(data: Runs, block: int, factors: int) -> bool:
+    """Whether runs that share inputs are no more alike than any others, judged on the output that varies most.
+
+    The rank correlations of Aᵢ with A and with B add up to about 1, less the factor's interactions.
+    """
+    cube = data.outputs.reshape(-1, block, data.outputs.shape[1])[np.flatnonzero(data.kept)[:256]]
+    results = cube[..., np.ptp(cube[:, 0], axis=0).argmax()]
+    ranks = middle_ranks(results.ravel()).reshape(results.shape) - 0.5
+    alike = ((ranks[:, 0] + ranks[:, -1]) @ ranks[:, 1 : factors + 1]).mean() / len(ranks)
+    pairs = len(ranks) * factors
+    # An output that is mostly one value has too few distinct ranks to tell.
+    return bool(
+        pairs >= 64 and ranks.var() > 0.05 and alike < ranks.var() * min(4 * np.sqrt(2 / pairs), 0.35)
     )
-    return bool(impossible or unrelated or (whole + whole_slack).sum() < 0.9)
 
 
 def as_square(pairs: Estimate, count: int) -> Estimate:

@@ -46,7 +46,7 @@ class Propagation(Result):
 
     @property
     def runs(self) -> int:
-        return len(self.data)
+        return int(self.data.fair.sum())
 
     def frame(self) -> pd.DataFrame:
         statistics = ["mean", "std", *(f"{level * 100:g}%" for level in self.levels)]

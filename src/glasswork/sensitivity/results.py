@@ -119,7 +119,9 @@ class Indices(Result):
             frame = frame.round(4) + 0.0
         if frame.index.nlevels > 1:
             return frame
-        return frame.sort_values(self.CHARTED[-1], key=abs, ascending=False, kind="stable")
+        return frame.sort_values(
+            self.CHARTED[-1], key=None if self.AXIS == Indices.AXIS else abs, ascending=False, kind="stable"
+        )
 
     def headline(self) -> str:
         count = len(self.data.output_names)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from glasswork.core.journal import Journal
 
 _SHARED_BATCH = 512
+_MOST_RESULTS = 1_000_000_000
 
 
 class RunOptions(TypedDict, total=False):
@@ -111,7 +112,7 @@ class Runner:
                             )
                         continue
                     if outputs is None:
-                        outputs = np.full((total, found.shape[1]), np.nan)
+                        outputs = _room(total, found.shape[1])
                     outputs[done : done + len(values)][rows] = found
                 done += len(values)
         return np.full((total, len(self._names)), np.nan) if outputs is None else outputs
@@ -174,7 +175,9 @@ class Runner:
     def _recall(self, journal: "Journal | None") -> None:
         """Index the runs of an earlier result and of the journal by their inputs."""
         self._recalled = True
-        keys, outputs, sample = [], [], []
+        keys: list[Array] = []
+        outputs: list[Array] = []
+        sample: list[tuple[Array, Array]] = []
         if self.how.get("reuse") is not None:
             earlier = as_runs(self.how["reuse"])
             earlier = earlier.whole or earlier
@@ -212,6 +215,15 @@ class Runner:
                     )
         if version is not None:
             journal.put(f"version {version}")
+
+
+def _room(runs: int, outputs: int) -> Array:
+    if runs * outputs > _MOST_RESULTS:
+        raise GlassworkError(
+            f"{runs:,} runs of {outputs:,} outputs are more than {_MOST_RESULTS:,} results to hold. "
+            "Lower n, or return fewer outputs."
+        )
+    return np.full((runs, outputs), np.nan)
 
 
 def _apply(call: Callable[[Array], Outcome], values: Array) -> Outcome:

@@ -127,7 +127,7 @@ class Runs:
         """Which runs gave a finite value for every output."""
         if np.isfinite(self._totals).all():
             return np.ones(len(self), dtype=bool)
-        return np.isfinite(self.outputs).all(axis=1)
+        return np.asarray(np.isfinite(self.outputs).all(axis=1))
 
     @cached_property
     def kept(self) -> Array:
@@ -135,7 +135,7 @@ class Runs:
         size = self.design.block if self.design else 1
         if self.succeeded.all():
             return np.ones(len(self) // size, dtype=bool)
-        kept = self.succeeded.reshape(-1, size).all(axis=1)
+        kept = np.asarray(self.succeeded.reshape(-1, size).all(axis=1))
         if (~kept).sum() > max(1, self.max_failed * len(kept)) or kept.sum() < 2:
             raise self.too_many_failures()
         return kept
@@ -161,6 +161,15 @@ class Runs:
             )
             if varies.all():
                 break
+        if (
+            varies.any()
+            and not 1e-70
+            < np.abs(self.outputs[rows][self.succeeded[rows]]).max(initial=np.abs(self.centre).max())
+            < 1e70
+        ):
+            raise GlassworkError(
+                "The results are too large or too small to square. Rescale them, or take logarithms."
+            )
         if not varies.any():
             raise GlassworkError(
                 "The output is the same in every run, so no input drives it. Widen the inputs."
@@ -247,7 +256,7 @@ class Runs:
             gap = (hits - rate * sizes) / np.sqrt(np.maximum(sizes * (1 - sizes / count), 1))
             at = int((gap if marginal.nominal else np.abs(gap)).argmax())
             if abs(gap[at]) > best:
-                best, cut = abs(gap[at]), list(marginal.decode(distinct[[at]]))[0]  # noqa: RUF015
+                best, cut = abs(gap[at]), marginal.decode(distinct[[at]])[0]
                 shares = [hits[at] / sizes[at], (failed.sum() - hits[at]) / max(count - sizes[at], 1)]
                 relation = "is" if marginal.nominal else "≤" if gap[at] > 0 else ">"
                 shown = f"{cut:.4g}" if marginal.levels is None else repr(str(cut))

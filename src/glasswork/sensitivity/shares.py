@@ -110,7 +110,7 @@ def drivers(
     table: Table = None,
     *,
     output: Any = None,
-    runs: int = 8000,
+    runs: int = 4000,
     confidence: float = 0.95,
     seed: int = 0,
 ) -> Shapley:

@@ -114,6 +114,8 @@ def _call_many(function: Any, inputs: Inputs, form: str, values: Array) -> Outco
     else:
         results = function(inputs.decode(values))
     outputs, names = read_outputs(results)
+    if len(values) == 1 < len(outputs):  # The function squeezed away the axis of runs.
+        outputs, names = read_outputs([results])
     if len(outputs) != len(values):
         raise GlassworkError(
             f"The function was given {len(values):,} runs and returned {len(outputs):,} results. It must return a "
@@ -124,7 +126,7 @@ def _call_many(function: Any, inputs: Inputs, form: str, values: Array) -> Outco
 
 def _call_once(function: Any, inputs: Inputs, form: str, values: Array) -> Outcome:
     row = {
-        name: value if each.levels is None else each.levels.iloc[int(value)]
+        name: each.decode_one(value)
         for name, each, value in zip(inputs.names, inputs.marginals, values[0].tolist(), strict=True)
     }
     try:
@@ -138,10 +140,8 @@ def _call_once(function: Any, inputs: Inputs, form: str, values: Array) -> Outco
         cause = str(error) if isinstance(error, RunFailed) else f"{type(error).__name__}: {error}"
         return Outcome(None, reason=f"{cause.rstrip('.')}.")
     if isinstance(result, Mapping | pd.Series):
-        outputs, names = (
-            read_outputs([[result[key] for key in result.keys()]])[0],
-            tuple(map(str, result.keys())),
-        )  # noqa: SIM118
+        named = dict(result)
+        outputs, names = read_outputs([list(named.values())])[0], tuple(map(str, named))
         if outputs.shape[1] != len(names):
             raise GlassworkError(
                 "Each named result must be one number. Return a series as a plain list instead."
@@ -158,7 +158,8 @@ def _version(source: Any) -> str | None:
         return fingerprint(
             source.words, [(path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.is_file()]
         )
-    return fingerprint(source, _globals_read(source)) if isinstance(source, FunctionType) else None
+    function = source.func if isinstance(source, partial) else source
+    return fingerprint(source, _globals_read(function)) if isinstance(function, FunctionType) else None
 
 
 def _globals_read(function: FunctionType) -> list[Any]:

@@ -108,7 +108,7 @@ class MorrisDesign(Design):
             return None
         cube = values.reshape(-1, block, len(inputs))
         moves = changed(cube[:, 1:], cube[:, :-1]) @ inputs.members.T
-        if (moves.sum(axis=1) > 1).any() or (moves.sum(axis=2) > 1).any():
+        if (moves.sum(axis=1) > 1).any() or (moves.sum(axis=2) > 1).any() or moves.sum(axis=1).mean() < 0.2:
             return None
         return cls(inputs, len(cube), levels=_count_levels(inputs, cube))
 
@@ -116,7 +116,7 @@ class MorrisDesign(Design):
         values, outputs = data.complete()
         cube, members = values.reshape(-1, self.block, len(self.inputs)), self.inputs.members
         steps = np.diff(outputs.reshape(len(cube), self.block, -1), axis=1) / self.jump
-        moves = changed(cube[:, 1:], cube[:, :-1])
+        moves: Any = changed(cube[:, 1:], cube[:, :-1])
         if len(members) < len(self.inputs):
             moves = moves.astype(np.float32) @ members.T.astype(np.float32) > 0
         effects = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -33,8 +34,9 @@ class Factorial(Indices):
 
     def interactions(self) -> pd.DataFrame:
         """Two-factor effects, a column an output. The pairs in a row cannot be told apart: it holds their sum."""
-        signs, pairs = contrasts(len(self.names)), {}  # type: ignore[var-annotated]
-        for one, other in zip(*np.triu_indices(len(self.names), 1), strict=True):
+        signs = contrasts(len(self.names))
+        pairs: dict[int, list[tuple[int, int]]] = {}
+        for one, other in combinations(range(len(self.names)), 2):
             pairs.setdefault(one ^ other, []).append((one, other))
         effects = [
             signs[:, held[0][0]] * signs[:, held[0][1]] @ self.data.outputs / len(signs)
@@ -78,7 +80,8 @@ class FactorialDesign(Design):
 
     def batches(self, start: int = 0) -> Iterator[Array]:
         low, high = np.array([marginal.extremes for marginal in self.inputs.marginals]).T
-        yield np.where(contrasts(len(self.inputs.factors))[:, self.inputs.factor_of] > 0, high, low)
+        signs = contrasts(len(self.inputs.factors))[:, self.inputs.factor_of]
+        yield np.asarray(np.where(signs > 0, high, low))
 
     @classmethod
     def recognise(cls, inputs: Inputs, values: Array) -> Self | None:

@@ -112,8 +112,10 @@ class Variances(NamedTuple):
 class Surrogate(Protocol):
     """A fitted stand-in for some outputs. It works on places along the axes, and on standardised outputs."""
 
-    #: Runs × outputs: each run's error when it is left out. NaN where it was not.
-    residuals: Array
+    @property
+    def residuals(self) -> Array:
+        """Runs × outputs: each run's error when it is left out. NaN where it was not."""
+        ...
 
     def predict(self, places: Array) -> Array: ...
 

@@ -138,7 +138,8 @@ def _select(tables: list[Array], targets: Array, axes: Sequence[Axis]) -> list[T
     values, basis = np.empty((_MOST_CANDIDATES, count)), np.empty((most, count))
     # For each candidate: its price, its squared length, and what is left of that outside the terms that are in.
     prices, lengths, outside = np.empty((3, _MOST_CANDIDATES))
-    basis[0], chosen = count**-0.5, [()]  # type: list[Term]
+    chosen: list[Term] = [()]
+    basis[0] = count**-0.5
     residual, leverage = targets - targets.mean(axis=0), np.full(count, 1 / count)
     errors, floor = [(residual**2).sum() / (1 - 1 / count) ** 2], 1e-20 * (residual**2).sum()
     fresh = _first_candidates(axes)

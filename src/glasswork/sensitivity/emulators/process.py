@@ -67,7 +67,7 @@ class ProcessSurrogate:
             whole = _joined(own)
 
             def form(matrix: Array, rows: slice = rows) -> Array:
-                return np.vecdot(weights[rows], matrix @ weights, axis=0)
+                return np.vecdot(weights[rows].T, (matrix @ weights).T)
 
             forms += [
                 form(whole),

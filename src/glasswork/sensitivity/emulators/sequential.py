@@ -21,24 +21,31 @@ from glasswork.sensitivity.runs import Runs, as_runs
 CRITERIA = ("variance_reduction", "largest_variance")
 _CANDIDATES = 1024
 _ROUNDS = 12
+_KERNEL = "product_matern52"
 
 
 def propose(inputs: Inputs, values: Array, outputs: Array, count: int, criterion: str, seed: int) -> Array:
     """The next `count` runs. Runs whose outputs are NaN, waiting or failed, are avoided like finished ones."""
     refuse_gaps(inputs, values)
-    done = np.isfinite(outputs).all(axis=1)
-    if done.sum() < FEWEST_RUNS or not np.ptp(outputs[done], axis=0).any():
-        return EvenDesign(inputs, len(values) + count, seed).values()[len(values) :]
-    axes, spread = axes_of(inputs), outputs[done].std(axis=0)
-    targets = leading((outputs[done] - outputs[done].mean(axis=0)) / np.where(spread > 0, spread, 1), 0.99)
-    process = tune_process(places_of(axes, values[done]), targets, axes, "product_matern52", seed, restarts=1)
+    axes, done = axes_of(inputs), np.isfinite(outputs).all(axis=1)
     # The candidates also serve as the points that the variance is averaged over.
     drawn = EvenDesign(
         inputs, max(_CANDIDATES, 2 * count), derive_seed(seed, "candidates", len(values))
     ).values()
-    pool = np.concatenate([values[~done], drawn])
-    covariance = process.covariance(places_of(axes, pool)) / process.amplitude[0]
-    waiting, picked = len(pool) - len(drawn), []  # type: int, list[int]
+    if done.sum() >= FEWEST_RUNS and np.ptp(outputs[done], axis=0).any():
+        spread, pool = outputs[done].std(axis=0), np.concatenate([values[~done], drawn])
+        targets = leading(
+            (outputs[done] - outputs[done].mean(axis=0)) / np.where(spread > 0, spread, 1), 0.99
+        )
+        process = tune_process(places_of(axes, values[done]), targets, axes, _KERNEL, seed, restarts=1)
+        covariance = process.covariance(places_of(axes, pool)) / process.amplitude[0]
+    else:  # Nothing is known of the response, so the prior places the runs.
+        pool = np.concatenate([values, drawn])
+        process = tune_process(places_of(axes, drawn[:256]), np.zeros(256), axes, _KERNEL, seed, noise=1e-4)
+        places = process.standardise(places_of(axes, pool))
+        covariance = process.kernels[0](places, places)
+    waiting = len(pool) - len(drawn)
+    picked: list[int] = []
     for turn in range(waiting + count):
         variance = np.maximum(covariance.diagonal(), 0) + process.kernels[0].noise
         if turn < waiting:
@@ -58,7 +65,7 @@ def propose(inputs: Inputs, values: Array, outputs: Array, count: int, criterion
 class Experiment:
     """Ask where to run next, and tell what came out.
 
-    The first runs fill the space evenly. From four results on, a Gaussian process places each run.
+    A Gaussian process places each run: by its prior at first, and by the results once there are four.
 
     Args:
         inputs: Anything that `Inputs` takes.
@@ -151,7 +158,10 @@ def emulate(
     check_choice("kind of emulator", kind, ["auto", *KINDS])
     check_choice("sequential criterion", sequential, [None, *CRITERIA])
     runner = Runner(simulator, inputs, **how)
-    axes_of(runner.inputs)  # It refuses what cannot be emulated, before any run is spent.
+    # These refuse what cannot be emulated, before any run is spent.
+    axes_of(runner.inputs)
+    if runner.inputs.rows is not None:
+        refuse_gaps(runner.inputs, runner.inputs.rows)
     data = runner.run(EvenDesign(runner.inputs, max(runs // 3, FEWEST_RUNS) if sequential else runs, seed))
     step = -(-(runs - len(data)) // _ROUNDS)
     while sequential and len(data) < runs:
