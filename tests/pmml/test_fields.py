@@ -126,6 +126,8 @@ DEFINED = (
         (call("dateDaysSinceYear", "d", 1960), [2, None, None]),
         (call("dateSecondsSinceMidnight", "d"), [5, None, None]),
         (call("start", 2, "t"), [" B", "DO", None]),
+        (call("SAS-EM-String-Normalize", 4, "t"), ["BIG", "DOG", None]),
+        (call("SAS-FORMAT-BESTw", 12, "a"), ["2.5", "-1", None]),
         ('<FieldRef field="a" mapMissingTo="4"/>', [2.5, -1, 4]),
         (f'<NormContinuous field="a" mapMissingTo="1">{LINE}</NormContinuous>', [13, -10, 1]),
         (f'<NormContinuous field="a" outliers="asExtremeValues">{LINE}</NormContinuous>', [12, 0, None]),

@@ -80,10 +80,14 @@ def retype_column(column: pd.Series, domain: Domain, words: Words) -> pd.Series:
             return column
         texts = write_column(read_column(column, domain, words), "string", words)
         return pd.Series(texts, index=column.index, dtype="str")
-    if domain.kind in _NUMBERS and column.dtype.kind not in "fiub":
+    coded = domain.kind in _NUMBERS and domain.optype == "categorical"
+    if coded and isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    if domain.kind in (*_NUMBERS, "date", "dateTime") and column.dtype.kind not in "fiubM":
         values = read_column(column, domain, words)
-        return column if (values == UNREADABLE).any() else pd.Series(values, index=column.index)
-    return column
+        if not (values == UNREADABLE).any():
+            column = pd.Series(write_column(values, domain.kind, words), index=column.index)
+    return column.astype("category") if coded else column
 
 
 def write_column(values: Array, kind: str, words: Words) -> Array:

@@ -176,7 +176,9 @@ class PMMLEstimator(BaseEstimator):
         if lost.any():
             message = self._why_lost(rows, lost)
             if strict:
-                raise GlassworkError(f"{message} Leave out or correct such rows.")
+                raise GlassworkError(
+                    f"{message} Leave out or correct such rows. If the analysis made them up from yours, it cannot be used on this model."
+                )
             warnings.warn(f"{message} They come back empty.", NoPredictionWarning, stacklevel=4)
         return found
 

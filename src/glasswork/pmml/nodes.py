@@ -1,8 +1,12 @@
-"""A tree's nodes as plain lists of text, read while the file is still being parsed."""
+"""A tree's nodes as plain columns, read while the file is still being parsed."""
 
+from collections.abc import Sequence
 from sys import intern
 from typing import Any
 
+import numpy as np
+
+from glasswork.core.types import Array
 from glasswork.pmml.document import Element, convert, line_of, malformed, unsupported
 
 _KINDS = ("Node", "SimplePredicate", "ScoreDistribution", "True", "Extension", "Partition")
@@ -12,71 +16,72 @@ _ELABORATE = ("SimpleSetPredicate", "CompoundPredicate", "False")
 class NodeTable:
     """The nodes breadth first: the children of node i run from `first_child[i]` up to `first_child[i + 1]`.
 
-    This loop meets nearly every element of a large file, so it makes no object for a node.
+    Reading meets nearly every element of a large file, so it keeps no object for a node. Columns of text are
+    tuples, which the garbage collector learns to pass over.
 
     Attributes:
         operator: Of a node's simple predicate; "true"; or None if its predicate is in `elaborate`.
-        shares: The score distributions, each as five entries: node, value, count, probability, confidence.
+        share_node: The node of each score distribution, whose class is in `share_class`.
+        share_numbers: Their record counts, probabilities and confidences; NaN where there is none.
         embedded: The models that some nodes hold in place of a score.
     """
 
     def __init__(self, root: Any) -> None:
-        self.first_child: list[int] = []
-        self.score: list[str | None] = []
-        self.count: list[str | None] = []
-        self.id: list[str | None] = []
-        self.default_child: list[str | None] = []
-        self.operator: list[str | None] = []
-        self.field: list[str | None] = []
-        self.operand: list[str | None] = []
-        self.line: list[int] = []
-        self.shares: list[Any] = []
         self.elaborate: dict[int, Element] = {}
         self.embedded: dict[int, Element] = {}
-        self._read(root)
+        nodes, shares = self._read(root)
+        (
+            self.score,
+            counts,
+            self.id,
+            self.default_child,
+            self.operator,
+            self.field,
+            self.operand,
+            lines,
+            starts,
+        ) = (tuple(nodes[column::9]) for column in range(9))
+        self.first_child: tuple[int, ...] = (*starts, len(starts))
+        self.line = np.array(lines)
+        self.count = read_numbers(counts, self.line)
+        self.share_node, self.share_class = np.array(shares[::5], dtype=np.intp), tuple(shares[1::5])
+        self.share_numbers = [
+            read_numbers(shares[column::5], self.line[self.share_node]) for column in (2, 3, 4)
+        ]
 
-    def _read(self, root: Any) -> None:
+    def _read(self, root: Any) -> tuple[list[Any], list[Any]]:
         space = root.tag.removesuffix("Node")
         node_tag, simple_tag, share_tag, true_tag, *descriptive = (space + kind for kind in _KINDS)
-        queue = [root]
+        queue: list[Any] = [root]
+        nodes: list[Any] = []
+        shares: list[Any] = []
         for index, node in enumerate(queue):
-            self.first_child.append(len(queue))
-            attribute = dict(node.items()).get
-            self.score.append(attribute("score"))
-            self.count.append(attribute("recordCount"))
-            self.id.append(attribute("id"))
-            self.default_child.append(attribute("defaultChild"))
             operator = field = operand = None
-            predicates, line = 0, 0
-            for child in node:
+            predicates, line, start = 0, 0, len(queue)
+            for child in node[:]:
                 tag = child.tag
                 if tag == node_tag:
                     queue.append(child)
                 elif tag == simple_tag:
-                    get = dict(child.items()).get
-                    operator, field, operand = (
-                        intern(get("operator", "")),
-                        intern(get("field", "")),
-                        get("value"),
-                    )
-                    predicates, line = predicates + 1, line_of(child)
+                    get = child.get
+                    operator, field = intern(get(b"operator", "")), intern(get(b"field", ""))
+                    operand, predicates, line = get(b"value"), predicates + 1, line_of(child)
                     if len(child):
                         convert(child, {}).refuse_unread()
                 elif tag == share_tag:
-                    get = dict(child.items()).get
-                    value = intern(get("value", ""))
-                    self.shares += (index, value, get("recordCount"), get("probability"), get("confidence"))
+                    get = child.get
+                    value = intern(get(b"value", ""))
+                    shares += (index, value, get(b"recordCount"), get(b"probability"), get(b"confidence"))
                 elif tag == true_tag:
                     operator, predicates = "true", predicates + 1
                 elif tag not in descriptive:
                     predicates += self._read_rare(index, child)
             if predicates != 1:
                 raise malformed("Node", line_of(node), f"has {predicates} predicates where one belongs")
-            self.operator.append(operator)
-            self.field.append(field)
-            self.operand.append(operand)
-            self.line.append(line or line_of(node))
-        self.first_child.append(len(queue))
+            get = node.get
+            nodes += (get(b"score"), get(b"recordCount"), get(b"id"), get(b"defaultChild"))
+            nodes += (operator, field, operand, line or line_of(node), start)
+        return nodes, shares
 
     def _read_rare(self, index: int, source: Any) -> bool:
         """Keep an uncommon child of a node, and say whether it is a predicate."""
@@ -88,3 +93,17 @@ class NodeTable:
         else:
             raise unsupported(element.tag, element.line)
         return element.tag in _ELABORATE
+
+
+def read_numbers(texts: Sequence[str | None], lines: Array) -> Array:
+    """NaN for None."""
+    try:
+        return np.array([np.nan if text is None else float(text) for text in texts])
+    except ValueError:
+        # Again, slowly, to name the line.
+        return np.array(
+            [
+                Element("Node", {}, line).parse("nan" if text is None else text)
+                for text, line in zip(texts, lines, strict=True)
+            ]
+        )

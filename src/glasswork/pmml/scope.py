@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from glasswork.core.errors import GlassworkError
 from glasswork.pmml.document import MAX_NESTING, Element
-from glasswork.pmml.fields import Domain, literal
+from glasswork.pmml.fields import Domain, literal, treat
 from glasswork.pmml.values import DATA_TYPES, Value, Words
 
 #: Functions that call functions multiply, so a short file could hold any number of steps.
@@ -34,6 +34,7 @@ class Document:
         self.checked: dict[str, Value] = {}
         self.optional: dict[str, Value] = {}
         self.treated: dict[object, Value] = {}
+        self.targets: set[str] = set()
         self.expanded = 0
         self._columns: dict[str, Value] = {}
         self._depth = 0
@@ -49,6 +50,16 @@ class Document:
                 domain.kind, lambda rows: rows.positions * float("nan"), name, domain=domain
             )
         return self._columns[name]
+
+    def unlisted(self, name: str) -> Value | None:
+        """A column that the model uses although its mining schema leaves it out. It becomes an input."""
+        if name not in self.declared or name in self.targets:
+            return None
+        if name not in self.checked:
+            self.inputs[name] = self.column(name)
+            field = Element("MiningField", {"name": name}, self.declared[name].line)
+            self.checked[name] = treat(field, self.inputs[name], self.words, outermost=True)
+        return self.checked[name]
 
     @contextmanager
     def nested(self, element: Element) -> Iterator[None]:
@@ -104,7 +115,7 @@ class Scope:
             if name in scope.fields:
                 return scope.fields[name]
             scope = scope.parent
-        return None
+        return None if self.in_function else self.document.unlisted(name)
 
     def definition(self, name: str) -> Element | None:
         """The definition of a derived field that is read backwards, from a network's output to its target."""

@@ -48,10 +48,10 @@ def build_structure(
         matrix, doubtful = flat.encode(rows)
         return matrix, flat.is_exact(rows, doubtful)
 
-    @np.errstate(all="ignore")
     def attempt(reader: _Reader, frame: pd.DataFrame) -> Array | None:
         rows = read(frame)
-        matrix, exact = reader(rows)
+        with np.errstate(all="ignore"):
+            matrix, exact = reader(rows)
         if rows.rejections or not exact:
             predict(frame)
         return matrix if exact else None

@@ -77,6 +77,14 @@ TEXT_FUNCTIONS: dict[str, tuple[Callable[..., Any], str, str]] = {
     "replace": (_replace, "ttt", "string"),
     "formatNumber": (_format_number, "nt", "string"),
     "formatDatetime": (_format_moment, "nt", "string"),
+    # Some SAS exports use these without defining them.
+    "SAS-EM-String-Normalize": (
+        lambda width, text: _substring(text.lstrip(), 1, width).upper().rstrip(),
+        "nt",
+        "string",
+    ),
+    "SAS-FORMAT-$CHARw": (lambda width, text: _substring(text, 1, width), "nt", "string"),
+    "SAS-FORMAT-BESTw": (lambda width, number: _format_number(number, str(int(width))), "nn", "string"),
 }
 
 

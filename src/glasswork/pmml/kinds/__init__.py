@@ -7,7 +7,7 @@ from glasswork.pmml.document import Element
 from glasswork.pmml.fields import treat
 from glasswork.pmml.outputs import apply_target, read_outputs
 from glasswork.pmml.scope import Document, Scope
-from glasswork.pmml.values import Value, constant
+from glasswork.pmml.values import constant
 
 #: The module whose `read(setting)` gives each element's answers.
 MODELS = {
@@ -43,6 +43,8 @@ def read_model(element: Element, outer: Scope | Document, inherited: Target | No
         active = [field for field, usage in zip(fields, usages, strict=True) if usage == "active"]
         if not names and (named := element.get("targetFieldName", element.get("targetVariableName", None))):
             names, active = [named], [field for field in active if field.get("name") != named]
+        if outer is document:
+            document.targets = set(names)
         local = element.first("LocalTransformations")
         scope = (
             _outer_scope(active, outer, local)
@@ -107,7 +109,9 @@ def _inner_scope(active: list[Element], outer: Scope, local: Element | None) -> 
         name = field.get("name")
         if field.attributes.keys() <= {"name", "usageType", "importance"} or _derives(name, local):
             continue
-        given: Value = outer.field(name, field)
+        # A field that is listed but unknown is refused only if something uses it.
+        if (given := outer.find(name)) is None:
+            continue
         key = (given, *sorted(item for item in field.attributes.items() if item[0] != "importance"))
         treated = treat(field, given, document.words, outermost=False)
         scope.fields[name] = document.treated.setdefault(key, treated)

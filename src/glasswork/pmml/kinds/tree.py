@@ -9,7 +9,7 @@ from glasswork.core.types import Array
 from glasswork.pmml.answers import Answer, Form, Scores, Setting
 from glasswork.pmml.document import Element, malformed
 from glasswork.pmml.flat import Flat
-from glasswork.pmml.nodes import NodeTable
+from glasswork.pmml.nodes import NodeTable, read_numbers
 from glasswork.pmml.predicates import (
     ALWAYS,
     FALSE,
@@ -58,9 +58,8 @@ class DecisionTree:
         root = element.one("Node")
         table: NodeTable = root.nodes
         root.nodes = None
-        self.first_child, self.lines = table.first_child, np.array(table.line)
+        self.first_child, self.count = table.first_child, table.count
         self.predicates = _read_predicates(table, setting)
-        self.count = self._numbers(table.count)
         self.default_child = self._default_children(table) if self.on_gap == "defaultChild" else []
         self.confident = setting.classify and setting.wants("confidence")
         self.ids = None
@@ -72,21 +71,9 @@ class DecisionTree:
         if setting.classify:
             self._read_classes(table, setting, root)
         else:
-            self.score = self._numbers(table.score)
+            self.score = read_numbers(table.score, table.line)
             self.score = to_single(self.score) if setting.single else self.score
         self.embedded = {node: self._embedded(model, setting) for node, model in table.embedded.items()}
-
-    def _numbers(self, texts: list[Any], nodes: Any = None) -> Array:
-        try:
-            return np.array([np.nan if text is None else float(text) for text in texts])
-        except ValueError:
-            for position, text in enumerate(texts):
-                try:
-                    float("nan" if text is None else text)
-                except ValueError:
-                    line = self.lines[position if nodes is None else nodes[position]]
-                    raise malformed("Node", line, f"has {text[:60]!r} where a number belongs") from None
-            raise
 
     def _default_children(self, table: NodeTable) -> list[int]:
         """Each node's default child; -1 if it names none."""
@@ -102,7 +89,7 @@ class DecisionTree:
         return found
 
     def _read_classes(self, table: NodeTable, setting: Setting, root: Element) -> None:
-        nodes, texts = np.array(table.shares[::5], dtype=np.intp), table.shares[1::5]
+        nodes, texts = table.share_node, table.share_class
         named = dict.fromkeys([*texts, *table.score])
         labels = {text: setting.target.label(text, root) for text in named if text is not None}
         self.classes = list(dict.fromkeys(labels.values()))
@@ -112,8 +99,7 @@ class DecisionTree:
         place: dict[Any, float] = {None: np.nan} | {text: position[label] for text, label in labels.items()}
         where = nodes, np.array([place[text] for text in texts], dtype=np.intp)
         self.counts, stated, confidence = np.zeros((3, len(table.score), len(self.classes)))
-        for offset, array in enumerate((self.counts, stated, confidence)):
-            array[where] = self._numbers(table.shares[2 + offset :: 5], nodes)
+        self.counts[where], stated[where], confidence[where] = table.share_numbers
         total = self.counts.sum(axis=1)
         shares = np.where((stated.sum(axis=1) > 0)[:, None], stated, self.counts / total[:, None])
         self.score = np.array([place[text] for text in table.score], dtype=float)
