@@ -2,8 +2,8 @@
 
 Models are fitted to 10,000 made-up rows of 20 features (`make_friedman1`, with weak effects added to the idle
 features) and have 100 trees, unless a case says otherwise. Both sides get the fitted model and a DataFrame, and their
-time includes converting the model. A background has 100 rows. Where a rival is marked "scaled", it ran on the first
-tenth of the trees, or the stated share of rows, and its time was multiplied up: its cost is linear in both.
+time includes converting the model. A background has 100 rows. Where a rival is marked "scaled", it ran on every
+tenth tree, and on any stated share of rows, and its time was multiplied up: its cost is linear in both.
 """
 
 import copy
@@ -173,7 +173,10 @@ def case_one_row() -> Iterator[Row]:
 
 
 def case_path() -> Iterator[Row]:
-    """Path contributions of 10,000 rows. shap's approximate mode does not take LightGBM."""
+    """Path contributions of 10,000 rows. shap's approximate mode does not take LightGBM.
+
+    With full-depth trees, more than half of our time goes to converting them.
+    """
     import shap
 
     X, _ = table(10_000)
@@ -192,7 +195,10 @@ def case_path() -> Iterator[Row]:
 
 
 def case_ice() -> Iterator[Row]:
-    """ICE curves of 1,000 rows at 50 points. For all 20 features, scikit-learn's time for one was multiplied up."""
+    """ICE curves of 1,000 rows at 50 points. For all 20 features, scikit-learn's time for one was multiplied up.
+
+    With a booster and a single feature, most of our time goes to exporting and reading the model.
+    """
     from sklearn.inspection import partial_dependence
 
     X, _ = table(1000)
@@ -265,7 +271,10 @@ def case_threads() -> Iterator[Row]:
 
 
 def case_memory() -> Iterator[Row]:
-    """Peak memory beyond the result, as tracemalloc sees it, for SHAP of 10 depth-8 trees with a background."""
+    """Peak memory beyond the result, as tracemalloc sees it, for SHAP of 10 depth-8 trees with a background.
+
+    The result's labels are made last, after the working space is freed, so on many rows they hide it.
+    """
     model = as_model(tenth(fitted("forest")), background=table(100, seed=2)[0])
     for rows in (10_000, 100_000, 1_000_000):
         X, _ = table(rows)
@@ -301,7 +310,7 @@ def case_others() -> Iterator[Row]:
         None,
     )
     function, rows, typical = (
-        MLPRegressor((16,), max_iter=5).fit(X.to_numpy(), y).predict,
+        MLPRegressor(hidden_layer_sizes=(16,), max_iter=5).fit(X.to_numpy(), y).predict,
         X.to_numpy()[:5],
         background.to_numpy(),
     )

@@ -55,6 +55,14 @@ def test_each_analysis(cli, folder, tmp_path, words, says):
     assert len(pd.read_csv(tmp_path / "a.csv"))
 
 
+def test_a_study_finds_its_columns_under_other_spellings(folder):
+    study = gw.load(folder / "model.study")
+    shouted = TABLE[:3].rename(columns=str.upper)
+    np.testing.assert_allclose(
+        gw.explain.contributions(study, shouted).values, study.explain(TABLE[:3]).values
+    )
+
+
 def test_a_model_with_no_names_and_no_background(cli, tmp_path):
     NUMBERS.assign(price=VALUE).to_csv(tmp_path / "data.csv", index=False)
     joblib.dump(LinearRegression().fit(NUMBERS.to_numpy(), VALUE), tmp_path / "model.joblib")

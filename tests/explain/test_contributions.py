@@ -39,7 +39,9 @@ def piped(last):
 
 
 def booster():
-    return lightgbm.LGBMClassifier(n_estimators=5, min_data_per_group=5, min_child_samples=5, verbose=-1)
+    return lightgbm.LGBMClassifier(
+        n_estimators=5, min_data_per_group=5, min_child_samples=5, verbose=-1, n_jobs=1
+    )
 
 
 def forest():

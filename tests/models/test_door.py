@@ -63,7 +63,10 @@ def assert_structure_predicts(estimator, table):
         (linear_model.SGDClassifier(loss="log_loss", random_state=0), LABEL),
         (linear_model.Ridge(), np.c_[THREE, -THREE]),
         (linear_model.PoissonRegressor(), THREE),
-        (MultiOutputRegressor(lightgbm.LGBMRegressor(n_estimators=3, verbose=-1)), np.c_[THREE, THREE**2]),
+        (
+            MultiOutputRegressor(lightgbm.LGBMRegressor(n_estimators=3, verbose=-1, n_jobs=1)),
+            np.c_[THREE, THREE**2],
+        ),
         (
             TransformedTargetRegressor(linear_model.Ridge(), transformer=preprocessing.MinMaxScaler()),
             THREE + 9,
@@ -89,7 +92,7 @@ def test_the_structure_gives_the_estimators_prediction(estimator, target):
 
 
 @pytest.mark.parametrize(
-    "last", [forest(), linear_model.LogisticRegression(), lightgbm.LGBMClassifier(verbose=-1)]
+    "last", [forest(), linear_model.LogisticRegression(), lightgbm.LGBMClassifier(verbose=-1, n_jobs=1)]
 )
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_each_column_of_a_pipeline_is_traced_to_its_source(last):
@@ -116,7 +119,7 @@ def test_what_cannot_be_taken_apart_is_a_black_box():
         def predict(self, X):
             return super().predict(X) + 1
 
-    linear_leaves = lightgbm.LGBMRegressor(linear_tree=True, n_estimators=3, verbose=-1)
+    linear_leaves = lightgbm.LGBMRegressor(linear_tree=True, n_estimators=3, verbose=-1, n_jobs=1)
     for estimator in (Shifted(2), make_pipeline(PCA(2), linear_model.Ridge()), linear_leaves):
         model = as_model(estimator.fit(NUMBERS, THREE))
         assert model.structure is None

@@ -84,16 +84,18 @@ def forest_pair(kind):
             "value",
             False,
         ),
-        (lightgbm.LGBMRegressor(verbose=-1, **SMALL), "value", True),
+        (lightgbm.LGBMRegressor(verbose=-1, n_jobs=1, **SMALL), "value", True),
         (
-            lightgbm.LGBMRegressor(objective="tweedie", zero_as_missing=True, verbose=-1, **SMALL),
+            lightgbm.LGBMRegressor(objective="tweedie", zero_as_missing=True, verbose=-1, n_jobs=1, **SMALL),
             "value",
             True,
         ),
-        (lightgbm.LGBMClassifier(sigmoid=0.7, verbose=-1, **SMALL), "two", False),
-        (lightgbm.LGBMClassifier(boosting_type="dart", verbose=-1, **SMALL), "three", True),
+        (lightgbm.LGBMClassifier(sigmoid=0.7, verbose=-1, n_jobs=1, **SMALL), "two", False),
+        (lightgbm.LGBMClassifier(boosting_type="dart", verbose=-1, n_jobs=1, **SMALL), "three", True),
         (
-            lightgbm.LGBMClassifier(boosting_type="rf", subsample=0.7, subsample_freq=1, verbose=-1, **SMALL),
+            lightgbm.LGBMClassifier(
+                boosting_type="rf", subsample=0.7, subsample_freq=1, verbose=-1, n_jobs=1, **SMALL
+            ),
             "three",
             True,
         ),
@@ -120,21 +122,29 @@ def check_categories(estimator, tolerance=1e-9):
 
 
 def test_native_categories():
-    check_categories(lightgbm.LGBMRegressor(min_data_per_group=3, cat_smooth=1, verbose=-1, **SMALL))
+    check_categories(
+        lightgbm.LGBMRegressor(min_data_per_group=3, cat_smooth=1, verbose=-1, n_jobs=1, **SMALL)
+    )
     check_categories(ensemble.HistGradientBoostingRegressor(max_iter=5))
 
 
 def test_lightgbm_early_stopping_and_trees_with_no_split():
     data = lightgbm.Dataset(X[:150], TARGETS["two"][:150])
     booster = lightgbm.train(
-        {"objective": "binary", "learning_rate": 1, "verbose": -1, "early_stopping_round": 5},
+        {
+            "objective": "binary",
+            "learning_rate": 1,
+            "verbose": -1,
+            "num_threads": 1,
+            "early_stopping_round": 5,
+        },
         data,
         valid_sets=[data.create_valid(X[150:], TARGETS["two"][150:])],
         keep_training_booster=True,
     )
     assert booster.best_iteration < booster.num_trees()
     np.testing.assert_allclose(as_model(booster).predict(X)[:, 1], booster.predict(X))
-    stump = lightgbm.LGBMRegressor(min_child_samples=999, verbose=-1).fit(X, VALUE)
+    stump = lightgbm.LGBMRegressor(min_child_samples=999, verbose=-1, n_jobs=1).fit(X, VALUE)
     np.testing.assert_allclose(as_model(stump).predict(X), own(stump, X))
 
 
@@ -153,7 +163,7 @@ def test_lightgbm_early_stopping_and_trees_with_no_split():
 def test_xgboost(options, target):
     xgboost = pytest.importorskip("xgboost")
     kind = xgboost.XGBClassifier if target in ("two", "three") else xgboost.XGBRegressor
-    check(kind(**SMALL, **options).fit(GAPPY, TARGETS[target]), GAPPY, 1e-5)
+    check(kind(n_jobs=1, **SMALL, **options).fit(GAPPY, TARGETS[target]), GAPPY, 1e-5)
 
 
 def test_xgboost_categories_and_early_stopping():

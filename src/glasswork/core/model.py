@@ -1,6 +1,7 @@
 """What every analysis knows of a model: how to call it, and what structure is inside."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -96,6 +97,7 @@ class Model:
         background: Typical rows that came with the model.
         threshold: The cut-off on the positive class's probability that came with the model.
         retype: Reads a table's cells as the model's training data was read. Applying it twice changes nothing.
+            A table that lacks some of `features` goes to it whole, in case it can find them.
         scores_only: A classifier has no probabilities of its own. `function` gives the softmax of its decision
             scores, which ranks rows but is not calibrated.
         absent: What the cells that a sparse matrix leaves out stand for. XGBoost reads them as gaps.
@@ -120,12 +122,16 @@ class Model:
             X[stored.row, stored.col] = stored.data
         if isinstance(X, np.ndarray) and X.ndim > 2:  # Sequences and images go in flat.
             X = X.reshape(len(X), -1)
-        frame = as_frame(X, self.features)
+        unlabelled = self.retype is not None and isinstance(X, np.ndarray) and X.ndim == 2
+        frame = as_frame(X, None if unlabelled and X.shape[1] != len(self.features or ()) else self.features)
         if self.features is not None and (labels := frame.columns.tolist()) != list(self.features):
             # LightGBM records names with underscores for spaces.
-            spelled = {label.replace(" ", "_"): label for label in labels} | dict(
-                zip(labels, labels, strict=True)
-            )
+            spelled = {label.replace(" ", "_"): label for label in labels}
+            spelled.update(zip(labels, labels, strict=True))
+            if self.retype is not None and not spelled.keys() >= set(self.features):
+                # A study finds its columns under other spellings, and needs none that it dropped.
+                with suppress(KeyError):
+                    return select(self.retype(frame), self.features)
             frame = select(frame, [spelled.get(name, name) for name in self.features])
         return frame if self.retype is None else self.retype(frame)
 

@@ -105,10 +105,13 @@ class _Sum:
             self._follow_gradients()
             return
         with progress("Explaining", len(frame) * len(question.structure.terms)) as self.advance:
-            for position in np.flatnonzero(np.bincount(self.chosen)).tolist():
+            if self.chosen.min() == self.chosen.max():
+                self._explain_output(int(self.chosen[0]), range(len(frame)))
+                return
+            for position in np.unique(self.chosen).tolist():
                 self._explain_output(position, np.flatnonzero(self.chosen == position))
 
-    def _explain_output(self, position: int, rows: Array) -> None:
+    def _explain_output(self, position: int, rows: Array | range) -> None:
         structure, selector = self.question.structure, self.question.selector(position, self.count)
         base = float((structure.offset * selector).sum())
         for number, term in enumerate(structure.terms):
@@ -123,9 +126,9 @@ class _Sum:
                 whole = len(structure.terms) == 1
                 kind = "opaque" if isinstance(term.engine, Opaque) else type(term.engine).__name__
                 self.sampled[("" if whole else f"the {kind} part by ") + route.sampled] = None
-        self.base[rows] = base
+        self.base[slice(None) if isinstance(rows, range) else rows] = base
 
-    def _follow(self, route: Route, rows: Array) -> None:
+    def _follow(self, route: Route, rows: Array | range) -> None:
         frame, players = self.question.frame, route.players
         every_row, every_column = len(rows) == len(frame), len(players) == frame.shape[1]
         if route.sampled and self.variance is None:
@@ -136,12 +139,12 @@ class _Sum:
             part: pd.DataFrame = frame if count == len(frame) else frame.iloc[at]
             pairs = None if self.pairs is None else np.zeros((count, len(players), len(players)))
             values, variance = route.solve(part, pairs)
-            cells: Any = at if every_column else np.ix_(rows[block], players)
+            cells: Any = at if every_column else np.ix_(np.asarray(rows[block]), players)
             self.values[cells] += values
             if variance is not None and self.variance is not None:
                 self.variance[cells] += variance
             if self.pairs is not None:
-                self.pairs[np.ix_(rows[block], players, players)] += pairs
+                self.pairs[np.ix_(np.asarray(rows[block]), players, players)] += pairs
             self.advance(count)
 
         workers, size = self.workers if route.threads else 1, route.rows
@@ -158,7 +161,7 @@ class _Sum:
         question, logit = self.question, self.question.structure.link == "logit"
         if question.background is None:
             raise GlassworkError(f"{self.options.method} starts from typical rows. Pass some as background=.")
-        outputs = np.zeros_like(self.chosen) if logit else self.chosen
+        outputs = self.chosen * (not logit)
         values, base = gradient_contributions(
             question.model,
             question.frame,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from glasswork.core.errors import GlassworkError
 from glasswork.core.model import Model, Structure, Term
+from glasswork.core.parallel import blocks
 from glasswork.core.types import Array, Table
 from glasswork.models import as_model
 from glasswork.models.calling import opaque_term
@@ -56,9 +57,10 @@ class Question:
     def choose(self, output: Any, count: int) -> Array:
         """For each row, the position of the output to explain."""
         position = self.model.find_output(output, count)
-        if position is None:
-            return np.asarray(self.model.function(self.frame).argmax(axis=1))
-        return np.full(len(self.frame), position)
+        if position is not None:
+            return np.broadcast_to(position, len(self.frame))
+        parts = (self.frame.iloc[rows] for rows in blocks(len(self.frame), 2**16))
+        return np.concatenate([self.model.function(part).argmax(axis=1) for part in parts])
 
     def selector(self, position: int, count: int) -> Array:
         """The weights on the structure's raw outputs that give this output's score."""
