@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from glasswork.core.version import VERSION
+
 if TYPE_CHECKING:
     from glasswork import (  # noqa: F401
         audit,
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from glasswork.study import Study, load, run  # noqa: F401
     from glasswork.tables import inspect, read  # noqa: F401
 
-__version__ = "0.1.0.dev0"
+__version__ = VERSION
 
 _PACKAGES = (
     *("audit", "datasets", "decide", "explain", "gp", "linear", "models"),

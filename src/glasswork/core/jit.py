@@ -36,3 +36,11 @@ def fast_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small helper, compiled into each kernel that calls it."""
     return _compile(function, inline="always")
+
+
+def helper(function: Function) -> Function:
+    """The same without reference counts, which cost an atomic operation for each array of a tuple at each call.
+
+    It cannot allocate, and only kernels can call it.
+    """
+    return _compile(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-import glasswork
 from glasswork import decide, explain
 from glasswork.core.errors import listing
 from glasswork.core.goals import FBeta, Floor, parse_goal
 from glasswork.core.page import bullets, figure, format_cell, join, page, section, table, tag
+from glasswork.core.version import VERSION
 from glasswork.study import charts, wording
 from glasswork.study.assessment import baseline_loss, by_output, cut_off
 from glasswork.study.wording import percent
@@ -54,7 +54,7 @@ def render(study: "Study", n_jobs: int) -> str:
         _data(study),
         tag(
             "p",
-            f"Glasswork {glasswork.__version__} · seed {record.seed} · {record.trials} trials",
+            f"Glasswork {VERSION} · seed {record.seed} · {record.trials} trials",
             kind="note",
         ),
     )

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import glasswork
 from glasswork import tables
 from glasswork.core.errors import GlassworkError
 from glasswork.core.files import replacing
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array, FilePath
+from glasswork.core.version import VERSION
 from glasswork.study.evidence import Evidence
 from glasswork.study.portfolio.predictor import Predictor, nest, unnest
 from glasswork.study.record import Record
@@ -38,7 +38,7 @@ def save(study: Study, path: FilePath) -> None:
             arrays |= nest(name, evidence.to_arrays())
     manifest = {
         "format": FORMAT,
-        "glasswork": glasswork.__version__,
+        "glasswork": VERSION,
         "targets": study.targets,
         "classes": None if study.classes_ is None else study.classes_.tolist(),
         "positive": study.rule.positive,

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasswork.core.jit import kernel
+from glasswork.core.jit import helper, kernel
 from glasswork.core.types import Array
-from glasswork.trees.compiling import helper
 from glasswork.trees.forest import Splits
 from glasswork.trees.paths import Paths
 from glasswork.trees.walk import ONE, count_bits, goes_left, mark_left

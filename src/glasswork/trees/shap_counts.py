@@ -18,9 +18,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from glasswork.core.jit import fast_kernel
+from glasswork.core.jit import fast_kernel, helper
 from glasswork.core.types import Array
-from glasswork.trees.compiling import helper
 from glasswork.trees.forest import Forest, Splits, starts
 from glasswork.trees.paths import Paths
 from glasswork.trees.walk import ONE, goes_left, mark_left

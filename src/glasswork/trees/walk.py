@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from glasswork.core.jit import kernel
+from glasswork.core.jit import helper, kernel
 from glasswork.core.types import Array
-from glasswork.trees.compiling import helper
 from glasswork.trees.forest import Splits
 
 #: Rows that descend together. Their steps do not depend on each other, so the processor overlaps them.
