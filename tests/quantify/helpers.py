@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
+import glasswork as gw
 from glasswork import quantify
 
 
@@ -125,3 +126,17 @@ def study_coverage(studies, world, sizes, repeats):
         held, width, needed, chosen = zip(*runs, strict=True)
         summary[key] = (np.mean(held), np.mean(width) / np.mean(needed), Counter(chosen))
     return summary
+
+
+def groups_of_half(table, target, by, seed):
+    """By `shift`, for each group of the rows that a study did not see: whether its interval holds, its error, its rows."""
+    training = np.random.default_rng(seed).random(len(table)) < 0.5
+    study, rest = gw.run(table[training], target=target, n_jobs=1), table[~training]
+    truth = (rest[target] == study.classes_[1]).groupby(rest[by]).mean()
+    found = {}
+    for shift in ("auto", "prior"):
+        result = study.prevalence(rest, by=by, shift=shift, n_jobs=1)
+        true, rows = truth[result.groups].to_numpy(), [one.rows for one in result.estimates.values()]
+        held = (result.low[:, 1] <= true) & (true <= result.high[:, 1])
+        found[shift] = np.column_stack([held, np.abs(result.value[:, 1] - true), rows])
+    return found

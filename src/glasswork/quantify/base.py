@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
 
 from glasswork.core.errors import GlassworkError, check_share, listing, unknown
 from glasswork.core.frames import count_rows, native, take
@@ -15,7 +16,7 @@ from glasswork.core.types import Array, Table
 from glasswork.quantify.batches import Batches, OfRows, Stream
 from glasswork.quantify.estimates import Estimate
 from glasswork.quantify.intervals import Inversion, invert, wilson
-from glasswork.quantify.mixture import score_p_value
+from glasswork.quantify.mixture import score_misfit
 from glasswork.quantify.probabilities import as_prior, reweight, tilt
 from glasswork.quantify.scorer import ROWS_FOR_ALL_MODELS, Scorer, fit_scorer, is_frozen
 
@@ -24,6 +25,10 @@ Readings = Mapping[Scorer, Batches]
 
 _ROWS_AT_ONCE = 100_000
 _EARLY_PARAMS = {"classifier", "cv", "random_state", "n_jobs"}
+
+
+class _NotFitted(GlassworkError, NotFittedError):
+    """Bad input to our users, and the error that scikit-learn's tools expect."""
 
 
 class Quantifier(BaseEstimator, ABC):
@@ -75,7 +80,7 @@ class Quantifier(BaseEstimator, ABC):
             np.minimum(found.low, value),
             np.maximum(found.high, value),
             *facts,
-            mixture_p_value=score_p_value(scorer.held_out, scorer.codes, batch, found),
+            mixture_p_value=score_misfit(scorer.held_out, scorer.codes, batch, found).p_value(),
             blind=tuple(self.classes_[found.blind].tolist()),
         )
 
@@ -101,7 +106,7 @@ class Quantifier(BaseEstimator, ABC):
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "scorer_"):
-            raise GlassworkError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+            raise _NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
 
     def _read(self, X: Table) -> dict[Scorer, Stream]:
         readings = {scorer: Stream() for scorer in self.scorers()}

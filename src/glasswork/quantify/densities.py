@@ -29,6 +29,8 @@ class _Kernel:
         self._scale = 1 / bandwidth
         # Single precision is twice as fast, and enough while the exponent's terms stay below about 1,000.
         self._type = np.float32 if bandwidth >= 0.03 else np.float64
+        # Numbers near underflow are very slow to compute with. Within the simplex, only narrow kernels give them.
+        self._underflows = bandwidth < 0.12 or centres.min() < 0
         scaled = centres * self._scale
         terms = [scaled.T, -(scaled**2).sum(axis=1) / 2, np.ones(len(scaled))]
         self._centres = np.vstack(terms).astype(self._type)
@@ -37,8 +39,7 @@ class _Kernel:
         scaled = scores * self._scale
         terms = np.column_stack([scaled, np.ones(len(scaled)), -(scaled**2).sum(axis=1) / 2])
         exponent = terms.astype(self._type) @ self._centres
-        # Numbers near underflow are very slow to compute with.
-        return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)
+        return np.exp(np.maximum(exponent, -60, out=exponent) if self._underflows else exponent, out=exponent)
 
 
 class ClassDensities:
@@ -47,9 +48,10 @@ class ClassDensities:
     With two classes it is read from a fine table. With more it costs rows × held-out rows.
     """
 
-    def __init__(self, scorer: Scorer, bandwidth: float) -> None:
+    def __init__(self, scorer: Scorer, bandwidth: float, widen: float = 1.0) -> None:
         if not isinstance(bandwidth, Real) or not 0.001 <= float(bandwidth) <= 10:
             raise GlassworkError(f"bandwidth must be a number from 0.001 to 10; got {bandwidth!r}.")
+        bandwidth = bandwidth * widen
         members = [scorer.held_out[scorer.codes == code] for code in range(len(scorer.classes))]
         self._sizes = [len(rows) for rows in members]
         self._kernels = [_Kernel(rows, bandwidth) for rows in members] if len(members) > 2 else []
@@ -107,7 +109,7 @@ class KDEyCS(ScoreQuantifier):
 
     def _learn(self, scorer: Scorer) -> None:
         # The product of two kernels integrates to one that is √2 times as wide.
-        self.overlaps_ = ClassDensities(scorer, self.bandwidth * np.sqrt(2))
+        self.overlaps_ = ClassDensities(scorer, self.bandwidth, widen=np.sqrt(2))
         gram = scorer.class_means(self.overlaps_(scorer.held_out))
         self.gram_ = (gram + gram.T) / 2
 

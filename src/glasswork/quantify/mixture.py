@@ -1,5 +1,7 @@
 """Does a batch look like a mixture of the training classes?"""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.special import chdtrc
 
@@ -11,12 +13,23 @@ from glasswork.quantify.intervals import Inversion
 MISFIT = 0.002
 
 
+class Misfit(NamedTuple):
+    """A chi-square statistic and its degrees of freedom."""
+
+    statistic: float
+    freedom: int
+
+    def p_value(self, dispersion: float = 1.0) -> float:
+        """`dispersion` allows for rows that vary that many times more than independent ones."""
+        return float(chdtrc(self.freedom, self.statistic / dispersion))
+
+
 def cross_counts(cells: Array, size: int, codes: Array, classes: int) -> Array:
     """Classes × cells: how many rows of each class are in each cell."""
     return np.bincount(codes * size + cells, minlength=classes * size).reshape(classes, size)
 
 
-def mixture_p_value(shares: Array, rows: int, counts: Array, found: Inversion) -> float:
+def cell_misfit(shares: Array, rows: int, counts: Array, found: Inversion) -> Misfit:
     """A chi-square test of a batch's `shares` of some cells against the mixture `found` of the classes' `counts`.
 
     It counts the noise of the batch, of the training rows and of the mixture itself, and errs towards fitting.
@@ -32,14 +45,14 @@ def mixture_p_value(shares: Array, rows: int, counts: Array, found: Inversion) -
         by_class.T @ (found.covariance / max(1, found.covariance.trace()) - np.diag(weight)) @ by_class
     )
     statistic = (shares - expected) @ np.linalg.solve(covariance, shares - expected)
-    return float(chdtrc(max(len(shares) - 1, 1), max(statistic, 0)))
+    return Misfit(max(float(statistic), 0), max(len(shares) - 1, 1))
 
 
-def score_p_value(held_out: Array, codes: Array, batch: Stream, found: Inversion) -> float:
+def score_misfit(held_out: Array, codes: Array, batch: Stream, found: Inversion) -> Misfit:
     """The same test on the classifier's scores."""
     cells_of, size = _score_cells(held_out, codes)
     counts = cross_counts(cells_of(held_out), size, codes, held_out.shape[1])
-    return mixture_p_value(next(batch.histograms(cells_of, size))[0], batch.rows, counts, found)
+    return cell_misfit(next(batch.histograms(cells_of, size))[0], batch.rows, counts, found)
 
 
 def _score_cells(held_out: Array, codes: Array) -> tuple[OfRows, int]:

@@ -17,14 +17,17 @@ from glasswork.quantify.base import ScoreQuantifier, invert_scores
 from glasswork.quantify.batches import Spool, Stream
 from glasswork.quantify.estimates import Estimate
 from glasswork.quantify.intervals import Inversion, wilson
-from glasswork.quantify.mixture import MISFIT, cross_counts, mixture_p_value, score_p_value
+from glasswork.quantify.mixture import MISFIT, Misfit, cell_misfit, cross_counts, score_misfit
 from glasswork.quantify.profile import Column
 from glasswork.quantify.scorer import Scorer
 from glasswork.quantify.solvers import normalise
 
 SHIFTS = ("auto", "prior", "covariate")
-# A form of covariate shift stands until it is this many standard errors from the batch's mean score.
-_FALLS = 2.0
+# A form of covariate shift stands until it is this many standard errors from the batch.
+_FALLS = 1.7
+# Ruling out prior shift takes more: real rows repeat and cluster, and the shipped model is a little steadier
+# than the fold models that scored the kept rows.
+_MIXTURE_FALLS, _DISPERSION = 3.5, 2.0
 # With this many columns out of the mixture, the features have moved even if none accounts for the scores.
 _BROAD = 3
 # Before its held-out rows are looked at, a model's log-odds in one cell of a column may be off by about this.
@@ -66,14 +69,18 @@ class Reference:
         found = invert_scores(scorer, batch, rough, confidence)
         # The class whose mean score moved most, in standard deviations, speaks for the batch.
         lead = int(np.argmax(ratio(np.abs(mean - scorer.held_out.mean(axis=0)), scorer.held_out.std(axis=0))))
-        score_fit = score_p_value(scorer.held_out, scorer.codes, batch, found)
+        score_fit = score_misfit(scorer.held_out, scorer.codes, batch, found)
         fits = [
-            mixture_p_value(seen, batch.rows, column.counts, found) * len(shares)
+            cell_misfit(seen, batch.rows, column.counts, found)
             for column, seen in zip(self.columns, shares, strict=True)
         ]
         reason, lean = "", 1.0
         if shift == "auto":
-            shift, reason, lean = self._choose(batch, shares, mean, lead, score_fit, fits)
+            moves = [_move(*pair, batch.rows, lead) for pair in zip(self.columns, shares, strict=True)]
+            moved = mean[lead] - scorer.held_out[:, lead].mean()
+            shift, reason, lean = self._choose(
+                moved, moves, fits, score_fit, _slide_or_mixture(scorer, batch, found.value)
+            )
 
         prior_value = found.value if self.quantifier is None else self.quantifier.solve({scorer: batch})[0]
         value, low, high = (
@@ -96,44 +103,48 @@ class Reference:
                     f"PCC and {method}",
                 )
         blind = () if shift == "covariate" else tuple(scorer.classes[found.blind].tolist())
-        facts = (
-            confidence,
-            batch.rows,
-            scorer.prior,
-            method,
-            shift,
-            min(score_fit, *fits, 1.0),
-            blind,
-            reason,
+        p_value = min(
+            [score_fit.p_value(_DISPERSION), *(fit.p_value(_DISPERSION) * len(fits) for fit in fits)]
         )
+        facts = (confidence, batch.rows, scorer.prior, method, shift, p_value, blind, reason)
         return Estimate(scorer.classes, value, low, high, *facts)
 
     def _choose(
-        self, batch: Stream, shares: list[Array], mean: Array, lead: int, score_fit: float, fits: list[float]
+        self,
+        moved: float,
+        moves: list[tuple[float, float]],
+        fits: list[Misfit],
+        score_fit: Misfit,
+        departures: tuple[float, float],
     ) -> tuple[str, str, float]:
         """The kind of shift, the evidence, and how far the estimate may lean to prior shift if both stand."""
-        moves = [_move(*pair, batch.rows, lead) for pair in zip(self.columns, shares, strict=True)]
-        moved = mean[lead] - self.scorer.held_out[:, lead].mean()
         stands = [(moved - move) * np.sign(moved) < _FALLS * error for move, error in moves]
-        misfits = [at for at in np.argsort(fits) if fits[at] < MISFIT]
+        slid = departures[0] < _FALLS
+        scores_misfit = score_fit.p_value(_DISPERSION) < MISFIT or departures[1] > _MIXTURE_FALLS
+        # A column that accounts for the scores by itself needs less proof.
+        p_values = [
+            fit.p_value(1 if alone else _DISPERSION) * len(fits)
+            for fit, alone in zip(fits, stands, strict=True)
+        ]
+        misfits = [at for at in np.argsort(p_values) if p_values[at] < MISFIT]
         if misfits:
-            evidence = (
-                f"No mixture of the classes gives its {listing((self.columns[at].name for at in misfits), 3)}"
-            )
+            names = listing((self.columns[at].name for at in misfits), 3)
+            evidence = f"No mixture of the classes gives its values of {names}"
             explained = sum(moves[at][0] for at in misfits) * np.sign(moved) >= abs(moved) / 2
-            if explained or len(misfits) >= _BROAD or score_fit < MISFIT or any(stands[at] for at in misfits):
+            if explained or len(misfits) >= _BROAD or scores_misfit or any(stands[at] for at in misfits):
                 return "covariate", f"{evidence}.", 0.0
-            return "either", f"{evidence}, yet that does not account for its scores.", 1.0
-        slid = _slide_stands(self.scorer, batch, mean[lead], lead)
-        if score_fit < MISFIT:
-            standing = slid or any(stands)
-            return "covariate" if standing else "either", "No mixture of the classes gives its scores.", 0.5
+            return "either", f"{evidence}, yet that does not account for its scores.", 0.5 if slid else 1.0
+        if scores_misfit:
+            return "covariate" if slid else "either", "No mixture of the classes gives its scores.", 0.5
         if slid or any(stands):
-            reason = "It fits a mixture of the classes, and also moved features."
-            return "either", reason, 0.5 if any(stands) else 1.0
+            return (
+                "either",
+                "It fits both a new mix of classes and moved features.",
+                0.5 if any(stands) else 1.0,
+            )
         return (
             "prior",
-            "It fits a mixture of the classes, and no simple move of the features gives its scores.",
+            "It fits a new mix of classes, and no simple move of the features gives its scores.",
             1.0,
         )
 
@@ -199,29 +210,38 @@ def _model_error(column: Column, shares: Array) -> tuple[float, Array, Array]:
     return float(distance), residual * doubt @ (shares - training), noise * doubt @ (shares - training) ** 2
 
 
-def _slide_stands(scorer: Scorer, batch: Stream, mean: float, code: int) -> bool:
-    """Whether held-out rows, tilted exponentially to the batch's mean logits, give its mean probability too."""
+def _slide_or_mixture(scorer: Scorer, batch: Stream, mixture: Array) -> tuple[float, float]:
+    """Standard errors by which the batch departs from slid logits towards the mixture, and the reverse.
 
-    def centred(scores: Array) -> Array:
+    Both can give the batch's mean logits. What tells them apart best is the mixture's log density ratio, less
+    its linear part: mixing spreads the scores out, and sliding does not.
+    """
+
+    def statistics(scores: Array) -> Array:
         logits = scorer.calibrator.logits(scores)
-        return logits if logits.shape[1] == 1 else logits[:, 1:] - logits.mean(axis=1, keepdims=True)
+        free = logits if logits.shape[1] == 1 else logits[:, 1:] - logits.mean(axis=1, keepdims=True)
+        return np.column_stack([free, np.log(scores @ (0.98 * mixture / scorer.prior + 0.02))])
 
-    offsets, target = centred(scorer.held_out) - batch.mean(centred), scorer.held_out[:, code]
-    slope = np.zeros(offsets.shape[1])
+    offsets = statistics(scorer.held_out) - batch.mean(statistics)
+    logits, density_ratio = offsets[:, :-1], offsets[:, -1]
+    slope = np.zeros(logits.shape[1])
     for _ in range(50):
-        exponent = offsets @ slope
-        weight = np.exp(exponent - exponent.max())
-        weight /= weight.sum()
-        gap = weight @ offsets
-        spread = np.linalg.pinv((offsets - gap).T * weight @ (offsets - gap))
-        distance = np.sqrt(max(gap @ spread @ gap, 0))
+        exponent = logits @ slope
+        slid = np.exp(exponent - exponent.max())
+        slid /= slid.sum()
+        gap = slid @ logits
+        precision = np.linalg.pinv((logits - gap).T * slid @ (logits - gap))
+        distance = np.sqrt(max(gap @ precision @ gap, 0))
         if distance < 1e-6:
             break
-        slope -= spread @ gap / (1 + distance)
-    residual = target - weight @ target
-    residual -= (offsets - gap) @ (spread @ ((weight * residual) @ offsets))
-    variance = (weight / batch.rows + weight**2) @ residual**2
+        slope -= precision @ gap / (1 + distance)
     # Scores beyond the held-out ones leave too few rows to judge by.
-    return bool(
-        distance > 1e-3 or weight @ weight > 0.05 or (mean - weight @ target) ** 2 <= _FALLS**2 * variance
-    )
+    if distance > 1e-3 or slid @ slid > 0.05:
+        return 0.0, 0.0
+    residual = density_ratio - logits @ (precision @ ((slid * density_ratio) @ (logits - gap)))
+
+    def departure(weight: Array) -> float:
+        mean = weight @ residual
+        return float(mean / np.sqrt((weight / batch.rows + weight**2) @ (residual - mean) ** 2 + 1e-24))
+
+    return -departure(slid), departure((mixture / scorer.counts)[scorer.codes])

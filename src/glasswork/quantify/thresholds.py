@@ -46,10 +46,12 @@ class _Threshold(ScoreQuantifier):
     def _adjust(self, flagged: Array) -> Array:
         flagged -= self.false_rates_
         flagged /= self.true_rates_ - self.false_rates_
-        # Sorting is vectorised, and faster than np.median's selection.
-        flagged.sort(axis=1)
-        last = flagged.shape[1] - 1
-        return from_positive(flagged[:, [last // 2, (last + 1) // 2]].clip(0, 1).mean(axis=1))
+        # Selecting one rank is vectorised; np.median asks for several, which is not.
+        middle, odd = divmod(flagged.shape[1], 2)
+        flagged.partition(middle, axis=1)
+        upper = flagged[:, middle]
+        lower = upper if odd else flagged[:, :middle].max(axis=1)
+        return from_positive((lower.clip(0, 1) + upper.clip(0, 1)) / 2)
 
 
 class T50(_Threshold):
