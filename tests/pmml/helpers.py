@@ -45,7 +45,10 @@ def simple(field, operator, value=""):
 
 
 def among(field, members, operator="isIn"):
-    return f'<SimpleSetPredicate field="{field}" booleanOperator="{operator}"><Array type="string">{members}</Array></SimpleSetPredicate>'
+    return (
+        f'<SimpleSetPredicate field="{field}" booleanOperator="{operator}">'
+        f'<Array type="string">{members}</Array></SimpleSetPredicate>'
+    )
 
 
 def compound(operator, *parts):

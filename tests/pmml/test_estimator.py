@@ -107,7 +107,10 @@ def test_contributions_of_a_linear_model_and_of_a_median():
 
 
 def test_analyses_may_probe_outside_the_declared_range():
-    whole = '<DataField name="a" optype="continuous" dataType="integer"><Interval closure="closedClosed" leftMargin="0" rightMargin="1"/></DataField>'
+    whole = (
+        '<DataField name="a" optype="continuous" dataType="integer">'
+        '<Interval closure="closedClosed" leftMargin="0" rightMargin="1"/></DataField>'
+    )
     regression = load(model("RegressionModel", table(a=2), "a"), FIELDS | {"a": whole})
     assert regression.to_model().predict([[2.5]]).item() == 5
 

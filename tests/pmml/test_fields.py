@@ -11,7 +11,8 @@ from tests.pmml.helpers import assert_same, load, model, node, outputs, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::glasswork.pmml.NoPredictionWarning")
 RANGED = (
-    '<DataField name="a" optype="continuous" dataType="integer"><Interval closure="closedOpen" leftMargin="0" rightMargin="10"/>'
+    '<DataField name="a" optype="continuous" dataType="integer">'
+    '<Interval closure="closedOpen" leftMargin="0" rightMargin="10"/>'
     '<Value value="-9" property="missing"/><Value value="NA" property="missing"/></DataField>'
 )
 
@@ -80,7 +81,10 @@ ROWS = pd.DataFrame(
 )
 LINE = '<LinearNorm orig="0" norm="0"/><LinearNorm orig="1" norm="10"/><LinearNorm orig="2" norm="12"/>'
 BINS = '<DiscretizeBin binValue="low"><Interval closure="openClosed" rightMargin="-1"/></DiscretizeBin>'
-LOOKUP = '<FieldColumnPair field="t" column="k"/><FieldColumnPair field="b" column="n"/><InlineTable><row><k>dog</k><n>2</n><v>7</v></row></InlineTable>'
+LOOKUP = (
+    '<FieldColumnPair field="t" column="k"/><FieldColumnPair field="b" column="n"/>'
+    "<InlineTable><row><k>dog</k><n>2</n><v>7</v></row></InlineTable>"
+)
 # SAS's habit: the parameter WIDTH is written as a constant.
 DEFINED = (
     '<DefineFunction name="start" dataType="string"><ParameterField name="WIDTH"/><ParameterField name="t"/>'
@@ -157,7 +161,10 @@ def test_expressions(expression, expected):
 
 
 def test_targets_and_residuals_of_a_number():
-    target = '<Target field="y" max="5" rescaleFactor="2" rescaleConstant="0.3" castInteger="ceiling"><TargetValue defaultValue="-1"/></Target>'
+    target = (
+        '<Target field="y" max="5" rescaleFactor="2" rescaleConstant="0.3" castInteger="ceiling">'
+        '<TargetValue defaultValue="-1"/></Target>'
+    )
     body = outputs('miss:feature="residual"') + f"<Targets>{target}</Targets>" + table(a=1)
     regression = load(model("RegressionModel", body, "a"), {"a": "double", "y": "double"})
     rows = pd.DataFrame({"a": [1, 9, None], "y": 4}, index=[7, 8, 9])
@@ -166,7 +173,10 @@ def test_targets_and_residuals_of_a_number():
 
 
 def test_priors_and_display_values_of_classes():
-    values = '<TargetValue value="1" displayValue="bad" priorProbability="0.2"/><TargetValue value="0" priorProbability="0.8"/>'
+    values = (
+        '<TargetValue value="1" displayValue="bad" priorProbability="0.2"/>'
+        '<TargetValue value="0" priorProbability="0.8"/>'
+    )
     shown = outputs(
         'text:dataType="string"', 'shown:feature="predictedDisplayValue"', 'p:feature="probability"'
     )

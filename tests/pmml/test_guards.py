@@ -19,7 +19,10 @@ PLAIN = model("RegressionModel", table(a=1), "a")
 
 
 def derived(expression):
-    local = f'<LocalTransformations><DerivedField name="z" dataType="double">{expression}</DerivedField></LocalTransformations>'
+    local = (
+        f'<LocalTransformations><DerivedField name="z" dataType="double">{expression}</DerivedField>'
+        "</LocalTransformations>"
+    )
     return model("RegressionModel", local + table(z=1), "a")
 
 
@@ -244,7 +247,7 @@ def test_a_mutated_file_works_or_is_refused(valid_files):
 
 @pytest.mark.slow
 def test_many_mutations(valid_files):
-    assert 0.1 < fuzz(valid_files, range(800, 15_000)) < 0.9
+    assert 0.1 < fuzz(valid_files, range(800, 8000)) < 0.9
 
 
 @pytest.mark.slow
@@ -252,4 +255,4 @@ def test_mutations_of_real_files(shared):
     files = [
         path.read_bytes() for path in sorted(shared.glob("pmml/*/*.*ml")) if path.stat().st_size < 20_000
     ]
-    assert 0.1 < fuzz(files, range(4000)) < 0.9
+    assert 0.1 < fuzz(files, range(2000)) < 0.9

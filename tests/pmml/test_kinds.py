@@ -22,7 +22,8 @@ SQUASHES = {
 
 def test_regression_terms_and_gaps():
     more = (
-        '<NumericPredictor name="a" exponent="2" coefficient="0.5"/><CategoricalPredictor name="c" value="x" coefficient="10"/>'
+        '<NumericPredictor name="a" exponent="2" coefficient="0.5"/>'
+        '<CategoricalPredictor name="c" value="x" coefficient="10"/>'
         '<PredictorTerm coefficient="-1"><FieldRef field="a"/><FieldRef field="b"/></PredictorTerm>'
     )
     rows = pd.DataFrame({"a": [2, 2, None], "b": 3, "c": ["x", None, "x"]})
@@ -64,9 +65,12 @@ def general(attributes, betas, fields=FIELDS, more="", factor="", inputs="ac"):
         for label, at, beta in betas
     )
     body = (
-        '<ParameterList><Parameter name="p0"/><Parameter name="p1" referencePoint="1"/><Parameter name="p2"/></ParameterList>'
-        f'<FactorList><Predictor name="c">{factor}</Predictor></FactorList><CovariateList><Predictor name="a"/></CovariateList>'
-        '<PPMatrix><PPCell value="1" predictorName="a" parameterName="p1"/><PPCell value="x" predictorName="c" parameterName="p2"/>'
+        '<ParameterList><Parameter name="p0"/><Parameter name="p1" referencePoint="1"/>'
+        '<Parameter name="p2"/></ParameterList>'
+        f'<FactorList><Predictor name="c">{factor}</Predictor>'
+        '</FactorList><CovariateList><Predictor name="a"/></CovariateList>'
+        '<PPMatrix><PPCell value="1" predictorName="a" parameterName="p1"/>'
+        '<PPCell value="x" predictorName="c" parameterName="p2"/>'
         f"</PPMatrix><ParamMatrix>{cells}</ParamMatrix>{more}"
     )
     return load(model("GeneralRegressionModel", body, inputs, attributes, fields is not FIELDS), fields)
@@ -114,7 +118,10 @@ def test_contrasts_and_cox():
     assert general('modelType="generalLinear"', [("", 2, 4)], factor=contrast).predict(
         [[0, "x"], [0, "z"]]
     ).tolist() == [2, -2]
-    baseline = '<BaseCumHazardTables maxTime="9"><BaselineCell time="2" cumHazard="0.1"/><BaselineCell time="5" cumHazard="0.4"/></BaseCumHazardTables>'
+    baseline = (
+        '<BaseCumHazardTables maxTime="9"><BaselineCell time="2" cumHazard="0.1"/>'
+        '<BaselineCell time="5" cumHazard="0.4"/></BaseCumHazardTables>'
+    )
     cox = general(
         'modelType="CoxRegression" endTimeVariable="b"', [("", 1, 0.5)], more=baseline, inputs="abc"
     )
@@ -123,7 +130,10 @@ def test_contrasts_and_cox():
 
 def test_naive_bayes():
     def counts(no, yes):
-        return f'<TargetValueCounts><TargetValueCount value="no" count="{no}"/><TargetValueCount value="yes" count="{yes}"/></TargetValueCounts>'
+        return (
+            f'<TargetValueCounts><TargetValueCount value="no" count="{no}"/>'
+            f'<TargetValueCount value="yes" count="{yes}"/></TargetValueCounts>'
+        )
 
     normals = "".join(
         f'<TargetValueStat value="{label}"><GaussianDistribution mean="{mean}" variance="4"/></TargetValueStat>'
@@ -131,8 +141,10 @@ def test_naive_bayes():
     )
     # Old R exports hide their Gaussian inputs in an Extension.
     body = (
-        f'<BayesInputs><Extension><BayesInput fieldName="a"><TargetValueStats>{normals}</TargetValueStats></BayesInput></Extension>'
-        f'<BayesInput fieldName="c"><PairCounts value="x">{counts(2, 0)}</PairCounts><PairCounts value="z">{counts(4, 4)}</PairCounts>'
+        '<BayesInputs><Extension><BayesInput fieldName="a">'
+        f"<TargetValueStats>{normals}</TargetValueStats></BayesInput></Extension>"
+        f'<BayesInput fieldName="c"><PairCounts value="x">{counts(2, 0)}</PairCounts>'
+        f'<PairCounts value="z">{counts(4, 4)}</PairCounts>'
         f'</BayesInput></BayesInputs><BayesOutput fieldName="y">{counts(6, 4)}</BayesOutput>'
     )
     bayes = load(model("NaiveBayesModel", body, "ac", 'threshold="0.01"', True), TWO)
@@ -147,12 +159,15 @@ def svm(kernel, machines, attributes="", fields=FIELDS):
     body = (
         f'{kernel}<VectorDictionary><VectorFields><FieldRef field="a"/><FieldRef field="b"/></VectorFields>'
         '<VectorInstance id="1"><Array type="real">1 2</Array></VectorInstance><VectorInstance id="2">'
-        '<REAL-SparseArray n="2"><Indices>2</Indices><REAL-Entries>1</REAL-Entries></REAL-SparseArray></VectorInstance></VectorDictionary>'
+        '<REAL-SparseArray n="2"><Indices>2</Indices><REAL-Entries>1</REAL-Entries>'
+        "</REAL-SparseArray></VectorInstance></VectorDictionary>"
     )
     for own, bias in machines:
         body += (
-            f'<SupportVectorMachine {own}><SupportVectors><SupportVector vectorId="1"/><SupportVector vectorId="2"/></SupportVectors>'
-            f'<Coefficients absoluteValue="{bias}"><Coefficient value="2"/><Coefficient value="-1"/></Coefficients></SupportVectorMachine>'
+            f'<SupportVectorMachine {own}><SupportVectors><SupportVector vectorId="1"/>'
+            '<SupportVector vectorId="2"/></SupportVectors>'
+            f'<Coefficients absoluteValue="{bias}"><Coefficient value="2"/>'
+            '<Coefficient value="-1"/></Coefficients></SupportVectorMachine>'
         )
     return load(model("SupportVectorMachineModel", body, "ab", attributes, fields is not FIELDS), fields)
 
@@ -251,24 +266,35 @@ def test_neighbours_scoring():
 )
 def test_network(activation, hidden):
     def line(field, top):
-        return f'<DerivedField><NormContinuous field="{field}"><LinearNorm orig="0" norm="0"/><LinearNorm orig="{top}" norm="1"/></NormContinuous></DerivedField>'
+        return (
+            f'<DerivedField><NormContinuous field="{field}"><LinearNorm orig="0" norm="0"/>'
+            f'<LinearNorm orig="{top}" norm="1"/></NormContinuous></DerivedField>'
+        )
 
     body = (
-        f'<NeuralInputs><NeuralInput id="i">{line("a", 4)}</NeuralInput><NeuralInput id="j"><DerivedField><NormDiscrete field="c" value="x"/>'
-        '</DerivedField></NeuralInput></NeuralInputs><NeuralLayer><Neuron id="h"><Con from="i" weight="1"/><Con from="j" weight="0.2"/>'
-        '</Neuron></NeuralLayer><NeuralLayer activationFunction="identity"><Neuron id="o" bias="1"><Con from="h" weight="2"/>'
-        f'<Con from="i" weight="1"/></Neuron></NeuralLayer><NeuralOutputs><NeuralOutput outputNeuron="o">{line("y", 10)}</NeuralOutput></NeuralOutputs>'
+        f'<NeuralInputs><NeuralInput id="i">{line("a", 4)}</NeuralInput>'
+        '<NeuralInput id="j"><DerivedField><NormDiscrete field="c" value="x"/>'
+        "</DerivedField></NeuralInput></NeuralInputs><NeuralLayer>"
+        '<Neuron id="h"><Con from="i" weight="1"/><Con from="j" weight="0.2"/>'
+        '</Neuron></NeuralLayer><NeuralLayer activationFunction="identity">'
+        '<Neuron id="o" bias="1"><Con from="h" weight="2"/>'
+        '<Con from="i" weight="1"/></Neuron></NeuralLayer><NeuralOutputs>'
+        f'<NeuralOutput outputNeuron="o">{line("y", 10)}</NeuralOutput></NeuralOutputs>'
     )
     network = load(model("NeuralNetwork", body, "ac", f"activationFunction={activation}"), FIELDS)
     assert_same(network.predict([[2, "x"], [None, "x"]]), [10 * (1.5 + 2 * hidden), None])
 
 
 def test_scorecard_and_reason_codes():
-    formula = '<ComplexPartialScore><Apply function="*"><FieldRef field="b"/><Constant>2</Constant></Apply></ComplexPartialScore>'
+    formula = (
+        '<ComplexPartialScore><Apply function="*"><FieldRef field="b"/>'
+        "<Constant>2</Constant></Apply></ComplexPartialScore>"
+    )
     body = outputs(*(f'r{rank}:feature="reasonCode" rank="{rank}"' for rank in (1, 2, 3))) + (
         '<Characteristics><Characteristic reasonCode="young" baselineScore="20">'
         f'<Attribute partialScore="0" reasonCode="no age">{simple("a", "isMissing")}</Attribute>'
-        f'<Attribute partialScore="15">{simple("a", "lessThan", 30)}</Attribute><Attribute partialScore="25"><True/></Attribute>'
+        f'<Attribute partialScore="15">{simple("a", "lessThan", 30)}</Attribute>'
+        '<Attribute partialScore="25"><True/></Attribute>'
         f'</Characteristic><Characteristic reasonCode="poor"><Attribute>{simple("b", "greaterThan", 0)}{formula}</Attribute>'
         "</Characteristic></Characteristics>"
     )
@@ -294,7 +320,10 @@ def test_rule_sets(criterion, label, confidence):
         + f"<CompoundRule>{simple('b', 'equal', 1)}{rule('q', 0.5) * 2}</CompoundRule>"
         + rule("r", 0.7)
     )
-    body = f'<RuleSet defaultScore="r" defaultConfidence="0.2"><RuleSelectionMethod criterion="{criterion}"/>{rules}</RuleSet>'
+    body = (
+        '<RuleSet defaultScore="r" defaultConfidence="0.2">'
+        f'<RuleSelectionMethod criterion="{criterion}"/>{rules}</RuleSet>'
+    )
     rule_set = load(
         model("RuleSetModel", outputs('sure:feature="confidence"') + body, "ab", classify=True), THREE
     )

@@ -172,12 +172,13 @@ class PMMLEstimator(BaseEstimator):
             found = [scores[np.arange(rows.count)] for scores in found]
             for scores, answer in zip(found, answers, strict=True):
                 scores.put(_rejected(rows), Scores.empty(1, answer.classes))
-        lost = np.isnan([scores.value for scores in found]).any(axis=0)
+        lost = np.asarray(np.isnan([scores.value for scores in found]).any(axis=0))
         if lost.any():
             message = self._why_lost(rows, lost)
             if strict:
                 raise GlassworkError(
-                    f"{message} Leave out or correct such rows. If the analysis made them up from yours, it cannot be used on this model."
+                    f"{message} Leave out or correct such rows. If the analysis made them up from yours, "
+                    "it cannot be used on this model."
                 )
             warnings.warn(f"{message} They come back empty.", NoPredictionWarning, stacklevel=4)
         return found

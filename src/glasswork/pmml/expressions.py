@@ -112,7 +112,7 @@ def ranked(field: Value) -> Value:
     return known[field]
 
 
-def fill(values: Array | float, gaps: Array, replacement: float) -> Array:
+def fill(values: Array | float, gaps: Array | np.bool_, replacement: float) -> Array:
     return np.where(gaps, replacement, values)
 
 

@@ -35,49 +35,60 @@ def _median(stack: Array) -> Array:
     return np.asarray((ordered[(count - 1) // 2, rows] + ordered[count // 2, rows]) / 2)
 
 
-_CIRCULAR = {
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "asin": np.arcsin,
-    "acos": np.arccos,
-    "atan": np.arctan,
+_AS_IN_NUMPY = (
+    "log10",
+    "sqrt",
+    "abs",
+    "exp",
+    "expm1",
+    "floor",
+    "ceil",
+    "rint",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "sinh",
+    "cosh",
+    "tanh",
+)
+_UNARY: dict[str, Any] = {
+    **{name: getattr(np, name) for name in _AS_IN_NUMPY},
+    "ln": np.log,
+    "ln1p": np.log1p,
+    "erf": special("erf"),
+    "stdNormalCDF": special("ndtr"),
+    "stdNormalIDF": special("ndtri"),
+    "stdNormalPDF": _density,
+    "round": lambda x: np.floor(x + 0.5),
+    "not": lambda x: 1 - x,
+    "dateSecondsSinceMidnight": lambda moment: moment % DAY,
+}
+_BINARY: dict[str, Any] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "pow": np.power,
+    "modulo": np.mod,
+    "hypot": np.hypot,
+    "atan2": np.arctan2,
+    "threshold": np.greater,
+    "equal": np.equal,
+    "notEqual": np.not_equal,
+    **ORDERINGS,
+    "dateDaysSinceYear": lambda moment, year: (moment - _new_year(year)) // DAY,
+    "dateSecondsSinceYear": lambda moment, year: moment - _new_year(year),
+}
+_TERNARY: dict[str, Any] = {
+    "normalCDF": lambda x, mean, spread: special("ndtr")((x - mean) / spread),
+    "normalPDF": lambda x, mean, spread: _density((x - mean) / spread) / spread,
+    "normalIDF": lambda p, mean, spread: mean + spread * special("ndtri")(p),
 }
 #: By number of arguments. A gap in any argument gives a gap.
-_PLAIN: dict[int, dict[str, Callable[..., Array]]] = {
-    1: {
-        **_CIRCULAR,
-        **{
-            name: getattr(np, name)
-            for name in ("log10", "sqrt", "abs", "exp", "expm1", "floor", "ceil", "rint")
-        },
-        **{"sinh": np.sinh, "cosh": np.cosh, "tanh": np.tanh, "ln": np.log, "ln1p": np.log1p},
-        **{"erf": special("erf"), "stdNormalCDF": special("ndtr"), "stdNormalIDF": special("ndtri")},
-        "stdNormalPDF": _density,
-        "round": lambda x: np.floor(x + 0.5),
-        "not": lambda x: 1 - x,
-        "dateSecondsSinceMidnight": lambda moment: moment % DAY,
-    },
-    2: {
-        **{
-            "+": np.add,
-            "-": np.subtract,
-            "*": np.multiply,
-            "/": np.divide,
-            "pow": np.power,
-            "modulo": np.mod,
-        },
-        **{"hypot": np.hypot, "atan2": np.arctan2, "threshold": np.greater},
-        **{"equal": np.equal, "notEqual": np.not_equal, **ORDERINGS},
-        "dateDaysSinceYear": lambda moment, year: (moment - _new_year(year)) // DAY,
-        "dateSecondsSinceYear": lambda moment, year: moment - _new_year(year),
-    },
-    3: {
-        "normalCDF": lambda x, mean, spread: special("ndtr")((x - mean) / spread),
-        "normalPDF": lambda x, mean, spread: _density((x - mean) / spread) / spread,
-        "normalIDF": lambda p, mean, spread: mean + spread * special("ndtri")(p),
-    },
-}
+_PLAIN = {1: _UNARY, 2: _BINARY, 3: _TERNARY}
 #: Of any number of arguments, among which gaps are left out.
 _AGGREGATES: dict[str, Callable[[Array], Array]] = {
     "min": lambda stack: np.fmin.reduce(stack),

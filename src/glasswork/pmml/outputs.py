@@ -11,7 +11,11 @@ from glasswork.pmml.expressions import EXPRESSIONS, cast, derived_field
 from glasswork.pmml.fields import UNREADABLE, literal
 from glasswork.pmml.values import DATA_TYPES, Rows, Sum, Value, add_sums, constant
 
-_ROUNDINGS = {"round": lambda values: np.floor(values + 0.5), "ceiling": np.ceil, "floor": np.floor}
+_ROUNDINGS: dict[str, Any] = {
+    "round": lambda values: np.floor(values + 0.5),
+    "ceiling": np.ceil,
+    "floor": np.floor,
+}
 _RANKED = {"entityId": "string", "reasonCode": "string", "affinity": "double", "entityAffinity": "double"}
 #: Nothing here computes these. They are refused when asked for, since they play no part in a prediction.
 _SET_ASIDE = (

@@ -139,7 +139,7 @@ def weighted_sum(terms: Sequence[tuple[Value, float]], offset: float, single: bo
     precision = np.float32 if single else np.float64
 
     def compute(rows: Rows) -> Array:
-        total = np.zeros(rows.count, precision)
+        total: Array = np.zeros(rows.count, precision)
         for value, weight in terms:
             total += rows.get(value).astype(precision, copy=False) * weight
         return (total + offset).astype(np.float64, copy=False)

@@ -30,6 +30,12 @@ _TYPES = (
     "ordinalMultinomial",
     "CoxRegression",
 )
+_LINKS: dict[str, Callable[[Array], Array]] = {
+    **SQUASHES,
+    "identity": np.positive,
+    "log": np.exp,
+    "logc": lambda y: -np.expm1(y),
+}
 
 
 class _Design:
@@ -146,9 +152,7 @@ def _adjustment(setting: Setting, name: str) -> Value | None:
 
 
 def _link(element: Element) -> tuple[str, Callable[[Array], Array]]:
-    name = element.choice(
-        "linkFunction", (*SQUASHES, "identity", "log", "logc", "negbin", "oddspower", "power")
-    )
+    name = element.choice("linkFunction", (*_LINKS, "negbin", "oddspower", "power"))
     if name == "negbin":
         dispersion = element.number("distParameter")
         return name, lambda y: 1 / (dispersion * np.expm1(-y))
@@ -159,7 +163,7 @@ def _link(element: Element) -> tuple[str, Callable[[Array], Array]]:
         if exponent not in (0, 1):
             return name, lambda y: y ** (1 / exponent)
         name = "logit" if name == "oddspower" else "identity" if exponent else "log"
-    return name, {**SQUASHES, "identity": np.positive, "log": np.exp, "logc": lambda y: -np.expm1(y)}[name]
+    return name, _LINKS[name]
 
 
 def _cox(setting: Setting, design: _Design) -> Answer:

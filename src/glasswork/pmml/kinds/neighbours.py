@@ -116,7 +116,7 @@ def _distance(
     power = _POWERS[measure.tag] or measure.number("p-parameter")
     if not power > 0:
         raise measure.error("needs a positive p-parameter")
-    columns, stored_gaps = np.ascontiguousarray(points.T), np.isnan(points).any(axis=0)
+    columns, stored_gaps = np.ascontiguousarray(points.T), np.asarray(np.isnan(points).any(axis=0))
     accumulate = np.maximum if measure.tag == "chebychev" else np.add
 
     def compare(matrix: Array) -> Array:
@@ -144,7 +144,7 @@ def _matching(measure: Element, points: Array) -> Callable[[Array], Array]:
     ]
 
     def compare(matrix: Array) -> Array:
-        counts = np.array([(matrix == int(one)) * 1.0 @ (points == int(other)).T for one, other in pairs])
+        counts = np.array([(matrix == int(pair[0])) * 1.0 @ (points == int(pair[1])).T for pair in pairs])
         return np.asarray(np.tensordot(weights[:4], counts, 1) / np.tensordot(weights[4:], counts, 1))
 
     return compare
