@@ -3,15 +3,18 @@
 import json
 import os
 import subprocess
-from statistics import geometric_mean
+import time
+from dataclasses import replace
+from statistics import geometric_mean, median
 
 import numpy as np
 from sklearn.model_selection import KFold
 
 from benchmarks import dense_rivals
 from benchmarks.dense_rivals import Job, eager_torch, glasswork, measure, perceptron
-from benchmarks.harness import Row, seconds
-from glasswork import nets
+from benchmarks.harness import DATA, Row, seconds
+from benchmarks.reactors import PUBLISHED, reactor_error
+from glasswork import datasets, nets
 
 SHAPES = [Job((50,), 32), Job((300,), 8), Job((200, 200), 16), Job((400, 400, 400), 8)]
 RIVALS = {"MLPRegressor": perceptron, "eager PyTorch": eager_torch}
@@ -55,10 +58,10 @@ def case_keras():
     command = [os.environ["KERAS_PYTHON"], "-P", dense_rivals.__file__, json.dumps(jobs)]
     answer = subprocess.run(command, env=os.environ | one_thread, capture_output=True, check=True)
     theirs, ours = json.loads(answer.stdout), [measure(glasswork, job) for job in jobs]
-    for job, (our_time, our_error), (time, error) in zip(jobs, ours, theirs, strict=True):
-        yield Row(label(job) + ", dropout and MAE" * (job.dropout > 0), our_time, "Keras", time)
+    for job, (our_time, our_error), (their_time, error) in zip(jobs, ours, theirs, strict=True):
+        yield Row(label(job) + ", dropout and MAE" * (job.dropout > 0), our_time, "Keras", their_time)
         yield Row("… test RMSE", our_error, "Keras", error, unit="")
-    our_mean, mean = (geometric_mean(time for time, _ in side[:4]) for side in (ours, theirs))
+    our_mean, mean = (geometric_mean(taken for taken, _ in side[:4]) for side in (ours, theirs))
     yield Row("Geometric mean of the first four", our_mean, "Keras", mean, 10)
 
 
@@ -130,3 +133,35 @@ def case_sequences():
         our_time = seconds(lambda layers=layers: ours(layers), patience=1.5)
         yield Row(name, our_time, "skorch", seconds(lambda module=module: theirs(module), patience=1.5), 2)
         yield Row("… held-out RMSE", errors["ours"], "skorch", errors["theirs"], unit="")
+
+
+def reactor_rows(name, splits):
+    """The median of 1 − R² over the splits beside the published one, and the CPU time of the slowest run."""
+    errors, times = [], []
+    for train, test in splits:
+        started = time.process_time()
+        errors.append(reactor_error(train, test))
+        times.append(time.process_time() - started)
+    error = median(errors)
+    return [
+        Row(f"{name}: R² {1 - error:.6f}", error, "Published", 1 - PUBLISHED[name], 1, unit=""),
+        Row("… slowest run", max(times), target=30, unit="CPU s"),
+    ]
+
+
+def case_reactors():
+    """1 − R², averaged over outputs, of `gw.run` with its defaults on one thread: the median of five 70/30 splits.
+    Critical heat flux uses the split that came with it, as the published figure does; the last rows show what random
+    splits of that set give. The published figures are pyMAISE's best on one split each, with the winner picked on the
+    test rows after 9 to 356 minutes of tuning. The data is theirs (aims-umich/pyMAISE, Apache-2.0)."""
+    found = []
+    for name in PUBLISHED:
+        data = datasets.load(name, folder=DATA / "reactor")
+        rows = reactor_rows(name, [data.split(seed=seed) for seed in range(1 if data.given_split else 5)])
+        found.append(rows[0])
+        yield from rows
+    ours, theirs = (geometric_mean(getattr(row, side) for row in found) for side in ("ours", "theirs"))
+    yield Row("Geometric mean", ours, "Published", theirs, 2.5, unit="")
+    data = datasets.load("critical_heat_flux", folder=DATA / "reactor")
+    row, timing = reactor_rows("critical_heat_flux", [data.split(0.3, seed=seed) for seed in range(5)])
+    yield from (replace(row, job=f"{row.job} on random splits"), timing)

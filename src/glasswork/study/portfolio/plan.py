@@ -14,7 +14,6 @@ from glasswork.core.seeds import generator
 from glasswork.study.portfolio.boosted import Boosted
 from glasswork.study.portfolio.forests import RandomTrees
 from glasswork.study.portfolio.member import Reweighted
-from glasswork.study.portfolio.smooth import smooth_learners
 from glasswork.study.portfolio.splines import Splines
 from glasswork.study.portfolio.task import Candidate, Learner, Problem, Size, best_of
 
@@ -75,15 +74,10 @@ def second_round(
         learners += [boosted(12, 0.5, 2, random_cuts=True), boosted(8, 0.3)]
     if additive.loss < 1.1 * booster.loss:
         learners.append(boosted(12, 0.5, 0.5, base=additive.learner))
-    if not any(problem.monotone):
-        if (
-            size.rows <= 4000
-            and size.columns <= 100
-            and (additive.loss < 1.1 * booster.loss or not problem.classifies)
-        ):
-            base = additive.learner if problem.classifies or additive.loss < booster.loss else None
-            learners.insert(0, RandomTrees(count=min(60, 100_000 // size.rows), base=base))
-        learners = smooth_learners(problem, size, history) + learners
+    small = size.rows <= 4000 and size.columns <= 100
+    if small and not any(problem.monotone) and (additive.loss < 1.1 * booster.loss or not problem.classifies):
+        base = additive.learner if problem.classifies or additive.loss < booster.loss else None
+        learners.insert(0, RandomTrees(count=min(60, 100_000 // size.rows), base=base))
     if class_weights:
         learners += [Reweighted(base, power) for base in (additive.learner, scout) for power in (0.5, 1.0)]
     return learners

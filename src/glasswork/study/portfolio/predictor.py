@@ -1,7 +1,7 @@
 """A weighted sum of engines over the cleaned matrix: one learner's fit, or the whole blend."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ ENGINES = {
     "Forest": "glasswork.trees",
     "Additive": "glasswork.linear",
     "GaussianProcess": "glasswork.gp",
+    "Network": "glasswork.nets",
 }
 
 
@@ -23,13 +24,15 @@ class View:
     """Standardised columns with no gaps, for engines that need them.
 
     Column j reads the cleaned matrix's `column[j]`. If `level[j]` is a code, it says whether the cell is that
-    code. Then it is shifted by `centre[j]` and divided by `spread[j]`, and a gap becomes zero.
+    code. Then it is shifted by `centre[j]` and divided by `spread[j]`, and a gap becomes zero. Last, if
+    `cut[j]` is a number, it becomes 1 above that and 0 otherwise.
     """
 
     column: Array
     level: Array
     centre: Array
     spread: Array
+    cut: Array | None = None
 
     @classmethod
     def of(cls, matrix: Array, levels: Sequence[int], most_levels: int = 12) -> Self:
@@ -46,7 +49,16 @@ class View:
         return np.where(np.isnan(self.level), chosen, chosen == self.level)
 
     def __call__(self, matrix: Array) -> Array:
-        return np.nan_to_num((self.cells(matrix) - self.centre) / self.spread)
+        standard = np.nan_to_num((self.cells(matrix) - self.centre) / self.spread)
+        return standard if self.cut is None else np.where(np.isnan(self.cut), standard, standard > self.cut)
+
+    def with_steps(self, steps: Sequence[tuple[int, float]]) -> Self:
+        """One more column for each pair of a column of this view and a cut in it."""
+        picked = [*range(len(self.column)), *(column for column, _ in steps)]
+        cut = np.array([np.nan] * len(self.column) + [cut for _, cut in steps])
+        return type(self)(
+            self.column[picked], self.level[picked], self.centre[picked], self.spread[picked], cut
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +149,8 @@ class Predictor:
             arrays |= nest(f"{position}/engine", part.engine.to_arrays())
             if part.view is not None:
                 arrays |= nest(
-                    f"{position}/view", {field.name: getattr(part.view, field.name) for field in fields(View)}
+                    f"{position}/view",
+                    {name: array for name, array in vars(part.view).items() if array is not None},
                 )
         return arrays
 

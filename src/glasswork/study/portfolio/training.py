@@ -123,12 +123,16 @@ class Trainer:
         if self.effort.deadline is not None:
             # One trial is always finished, whatever the budget.
             yield [first.pop(0)]
+        open_ended = self.effort.trials is not None or self.effort.deadline is not None
+        if smooth.suits_a_process(self.problem, size):
+            settled = yield from smooth.process_rounds(first, size, self.history, self.truth[self._rows])
+            if settled and not open_ended:
+                return
+            first = [learner for learner in first if all(learner != each.learner for each in self.history)]
         yield first
         self._select_columns()
         yield plan.second_round(self.problem, size, self.history, self.effort.class_weights)
-        if not any(self.problem.monotone):
-            yield smooth.later_learners(self.problem, size, self.history)
-        open_ended = self.effort.trials is not None or self.effort.deadline is not None
+        yield smooth.later_learners(self.problem, size, self.history, self.truth[self._rows])
         search = plan.search_rounds(size, self.history, self.problem.seed)
         yield from islice(search, None if open_ended else plan.default_search_rounds(size))
 
