@@ -71,7 +71,8 @@ def table(intercept=0, category=None, more="", **slopes):
 
 def segmentation(method, models, attributes="", predicates=None, weights=None):
     segments = [
-        f'<Segment id="{at + 1}" weight="{weights[at] if weights else 1}">{predicates[at] if predicates else "<True/>"}{one}</Segment>\n'
+        f'<Segment id="{at + 1}" weight="{weights[at] if weights else 1}">'
+        f"{predicates[at] if predicates else '<True/>'}{one}</Segment>\n"
         for at, one in enumerate(models)
     ]
     return f'<Segmentation multipleModelMethod="{method}" {attributes}>{"".join(segments)}</Segmentation>'

@@ -71,6 +71,11 @@ def test_it_is_a_fitted_estimator():
         classifier.predict(ROWS[["c"]])
 
 
+def test_its_structure_survives_a_trip_to_another_process():
+    copy = pickle.loads(pickle.dumps(forest("sum").to_model()))
+    assert copy.structure.raw(ROWS).tolist() == copy.predict(ROWS).tolist() == [[12], [0], [4], [8]]
+
+
 def test_choosing_among_models():
     models = [
         model("RegressionModel", table(at), "a", f'modelName="m{at}" isScorable="{str(at > 0).lower()}"')

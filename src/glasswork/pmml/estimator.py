@@ -21,6 +21,7 @@ from glasswork.pmml.document import MAX_BYTES, Element, check_size, parse
 from glasswork.pmml.kinds import MODELS, read_model
 from glasswork.pmml.kinds.pooling import Member
 from glasswork.pmml.scope import Document
+from glasswork.pmml.structure import Engines
 from glasswork.pmml.values import Rows, Words, constant
 
 
@@ -233,27 +234,22 @@ class PMMLEstimator(BaseEstimator):
         return pd.DataFrame({**dict(frame.items()), **changed}) if changed else frame
 
     @cached_property
-    def _model(self) -> Model:
-        from glasswork.pmml.structure import build_structure
-
+    def _engines(self) -> Engines | None:
         with _guarded():
             form = self._form()
+        return None if form is None else Engines(self, form)
+
+    def to_model(self) -> Model:
+        """The model as analyses take it, with its additive structure if it has one."""
         classes = getattr(self, "classes_", None)
         return Model(
             self._for_analysis,
             tuple(self._features),
             classes,
             outputs=tuple(self.target_names_) if classes is None else None,
-            structure=form
-            and build_structure(
-                form, self._features, lambda X: self._read(X, lenient=True), self._for_analysis
-            ),
+            structure=None if self._engines is None else self._engines.structure(),
             retype=self._retype,
         )
-
-    def to_model(self) -> Model:
-        """The model as analyses take it, with its additive structure if it has one."""
-        return self._model
 
 
 def _rejected(rows: Rows) -> Array:
