@@ -20,6 +20,7 @@ import json, re, sys, time
 import pandas as pd, pyarrow as pa
 from glasswork import tables
 pa.set_cpu_count(1)
+pd.set_option("mode.max_threads", 1)
 path, cleaner = sys.argv[1], tables.Cleaner()
 started = time.perf_counter()
 {work}
@@ -69,7 +70,7 @@ def _write_large(path: Path, rows: int) -> None:
 
 
 def case_large() -> Iterator[Row]:
-    """A made-up CSV of a million rows × 30 columns (about 230 MB): reals, counts, prices with the word `missing`,
+    """A made-up CSV of a million rows × 30 columns (about 250 MB): reals, counts, prices with the word `missing`,
     categories, dollar amounts, dates and an identifier. Each job runs in a fresh process on Linux; its peak memory
     includes about 200 MB of libraries. `pandas.read_csv` leaves five of the columns as text.
     """

@@ -94,7 +94,7 @@ def heat_map(found: "Correlation") -> Chart:
 
 
 def distributions(profile: "Profile") -> Chart:
-    panels = []
+    panels: list[Chart] = []
     for facts in profile.table.to_dict("records"):
         if facts["type"] in ("number", "date", "category", "code") and len(panels) < _MOST_PANELS:
             column = profile.data[facts["column"]].dropna()

@@ -1,6 +1,6 @@
 """Dates and times of day as people write them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +31,8 @@ _MONTH_OF = {name: number for number, names in enumerate(_MONTHS, 1) for name in
 _CLOCK = r"(?P<hour>\d\d?)[:.](?P<minute>[0-5]\d)(?:[:.](?P<second>[0-5]\d(?:\.\d+)?))?\s*(?P<half>am|pm)?"
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?"
-    r"(?P<a>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th)?[-/. 年]+(?P<b>\d\d?|[a-zäéû]{3,10})(?:st|nd|rd|th)?[-/., 月]+(?P<c>\d{1,4})日?"
+    r"(?P<a>\d{1,4}|[a-zäéû]{3,10})(?:st|nd|rd|th)?[-/. 年]+"
+    r"(?P<b>\d\d?|[a-zäéû]{3,10})(?:st|nd|rd|th)?[-/., 月]+(?P<c>\d{1,4})日?"
     rf"(?:[t, ]+{_CLOCK}\s*(?:z|utc|gmt)?(?:(?P<ahead>[-+])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?)?$"
 )
 
@@ -87,7 +88,7 @@ def parse_dates(texts: pa.Array) -> Dates:
     month_first = _assemble(_year(c, c_width), a, b, seconds)
     big_first = _assemble(_year(a, a_width), b, c, seconds)
     spelled_out = [a_named & b_named, year_first, a_named, b_named]
-    as_spelled = [_NO_DATE, big_first, month_first, day_first]
+    as_spelled: list[Any] = [_NO_DATE, big_first, month_first, day_first]
     return Dates(*(np.select(spelled_out, as_spelled, rest) for rest in (day_first, month_first, big_first)))
 
 

@@ -78,7 +78,8 @@ def json_frames(path: Path, rows: int | None, encoding: str | None) -> Iterator[
     with open_text(path, encoding) as text:
         records = _records(text)
         while batch := [_flatten(record) for record in islice(records, rows)]:
-            keys |= dict.fromkeys(chain(max(batch, key=len), *batch))
+            fullest = max(batch, key=len)
+            keys |= dict.fromkeys(chain(fullest, *batch))
             columns = [_json_column([record.get(key) for record in batch]) for key in keys]
             names = distinct_names([tidy(key) for key in keys], [])
             yield pd.DataFrame(dict(zip(names, columns, strict=True)))
@@ -113,7 +114,7 @@ def _records(lines: Iterator[str]) -> Iterator[dict[str, Any]]:
 def _flatten(record: dict[str, Any]) -> dict[str, Any]:
     if dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, cell in record.items():
         inner = (
             {f"{key}.{part}": value for part, value in _flatten(cell).items()} if type(cell) is dict else None

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -94,14 +94,15 @@ class _Grid:
         are_years = bool(
             ((numbers >= 1900) & (numbers <= 2100) & (numbers % 1 == 0)).all() and (steps > 0).all()
         )
-        counts_up = (steps == 1).all() and numbers[0] == 0 and len(numbers) > 2
-        is_even = (steps == steps[0]).all() and steps[0] > 0 and len(numbers) > 7
         if are_years:
             return not ((below >= 1900) & (below <= 2100)).all(axis=1).mean() > 0.5
-        is_float = (below % 1 > 0).mean() > 0.5 and all(
-            self.rows[row][at].isdigit() for at in np.flatnonzero(columns)
-        )
-        return bool((is_even or (counts_up and is_float)) and not (np.diff(below) == steps).all(axis=1).any())
+        is_even = (steps == steps[0]).all() and len(numbers) > 7
+        # Whole numbers above cells that are written with a point.
+        written = np.array([list(compress(cells, columns)) for cells in self.rows[row:]])
+        is_apart = np.char.isdigit(written[0]).all() and (np.char.find(written[1:], ".") >= 0).mean() > 0.8
+        is_long = len(numbers) > (2 if numbers[0] == 0 else 4)
+        rises = is_long and (steps > 0).all() and (is_even or is_apart)
+        return bool(rises and not (np.diff(below) == steps).all(axis=1).any())
 
     def is_units(self, row: int) -> bool:
         cells = [cell for cell, typed in zip(self.rows[row], self.typed, strict=True) if cell and typed]
@@ -153,7 +154,7 @@ def _is_title(grid: _Grid, row: int) -> bool:
 
 def _find_header(grid: _Grid, first: int, fixed: bool) -> int | None:
     later = [row for row in range(first + 1, min(first + 30, len(grid.rows) - 1)) if grid.is_full(row)]
-    if not grid.typed.any() or grid.body[0] <= first:
+    if not grid.typed.any() or grid.body[-1] <= first:
         cells = [cell for cell in grid.rows[first] if cell]
         looks_like_data = grid.recurs(first).any() or grid.value[first].any() or max(map(len, cells)) > 80
         return None if looks_like_data else first

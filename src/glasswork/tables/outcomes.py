@@ -34,7 +34,8 @@ def targets(table: Table, names: str | Sequence[str]) -> tuple[pd.DataFrame, lis
                 remarks.append(
                     f"{marker:.12g} in {label!r} is a likely gap marker, so its {count:,} rows have no outcome."
                     if marker < 0
-                    else f"{marker:.12g} in {count:,} rows of {label!r} may be a gap marker. If it is, pass gaps=[{marker:.12g}]."
+                    else f"{marker:.12g} in {count:,} rows of {label!r} may be a gap marker. "
+                    f"If it is, read the file with gaps=[{marker:.12g}]."
                 )
             gaps = np.isinf(column) | column.isin([marker for marker in found.get(label, []) if marker < 0])
             typed[label] = column.mask(gaps)

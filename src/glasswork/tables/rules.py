@@ -60,7 +60,9 @@ class Source:
 
     def _proven(self, kind: type, prove: Callable[[Any], str | None]) -> dict[str, str]:
         labels = [label for label, rule in self.rules.items() if isinstance(rule, kind)]
-        texts = {label: self.frame[label] for label in labels if self.frame[label].dtype.kind == "O"}
+        texts = {
+            label: self.frame[label].head(500) for label in labels if self.frame[label].dtype.kind == "O"
+        }
         found = {label: prove(Distinct.of(as_text(cells)).values) for label, cells in texts.items()}
         return {label: spelling for label, spelling in found.items() if spelling}
 
@@ -184,7 +186,8 @@ class NumberRule(Rule):
         if abs(by_point - by_comma) > 1:
             return "." if by_point < by_comma else ","
         if source.mark or "." not in source.notes.doubtful:
-            return source.mark or self.mark
+            is_comma_separated = source.notes.source and not source.notes.doubtful
+            return source.mark or ("." if is_comma_separated else self.mark)
         # The file was saved with semicolons, so the training file's mark says little about it.
         nearness = [
             abs(np.log(_magnitude(side[numbers.two_ways]) / (self.middle or 1))) for side in numbers[:2]

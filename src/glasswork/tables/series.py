@@ -40,7 +40,8 @@ class Windows:
         return len(self.X)
 
     def __repr__(self) -> str:
-        return f"{len(self):,} windows of {self.X.shape[1]} steps of {listing(self.features, 5)} → {listing(self.targets, 5)}."
+        features, targets = listing(self.features, 5), listing(self.targets, 5)
+        return f"{len(self):,} windows of {self.X.shape[1]} steps of {features} → {targets}."
 
     def flat(self) -> Dataset:
         """A table with a column for each step of each feature, such as `pressure[t-2]`, and for each constant."""
@@ -127,7 +128,8 @@ def windows(
     )
     if not offset and (set(seen) & set(wanted) or not seen):
         raise GlassworkError(
-            "With offset=0 a target is read at the last input step, so it cannot be a feature too. Name targets= and features=."
+            "With offset=0 a target is read at the last input step, so it cannot be a feature too. "
+            "Name targets= and features=."
         )
     labels = None if labels is None else np.asarray(native(labels))
     per_series = labels is not None and labels.size == count

@@ -16,6 +16,7 @@ from glasswork.core.types import Array
 from glasswork.tables.cells import GAPS, TEXT, as_text, spell, text_array, tidy
 from glasswork.tables.dates import parse_dates
 from glasswork.tables.levels import Matcher
+from glasswork.tables.plan import counted
 from glasswork.tables.rules import Column, Reread, Rule, Source
 
 #: Levels that pandas takes for gaps.
@@ -74,9 +75,10 @@ class CategoryRule(Rule):
 
     @cached_property
     def codes(self) -> dict[str | None, float]:
-        other = dict.fromkeys(self.rare, float(len(self.levels)))
-        gap = {None: np.nan}
-        return {**other, **{level: float(code) for code, level in enumerate(self.levels)}, **gap}
+        codes: dict[str | None, float] = {level: float(code) for code, level in enumerate(self.levels)}
+        codes.update(dict.fromkeys(self.rare, float(len(self.levels))))
+        codes[None] = np.nan
+        return codes
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -131,7 +133,8 @@ class CategoryRule(Rule):
             if self.rare_count > 1
             else ""
         )
-        return f"{'Codes' if all(map(str.isdigit, self.levels)) else 'A category'} with {count:,} level{'s' * (count != 1)}.{grouped}"
+        what = "Codes" if all(map(str.isdigit, self.levels)) else "A category"
+        return f"{what} with {counted(count, 'level')}.{grouped}"
 
 
 def tokens(text: str) -> list[str]:
