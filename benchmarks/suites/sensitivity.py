@@ -125,6 +125,19 @@ def case_designs():
             yield race(job, lambda ours=ours, y=y: ours(_replay(y)), {"SALib": theirs}, target)
 
 
+def case_wide_factorial():
+    """The factorial design again, where it is large enough for the work to outweigh the checks of its inputs."""
+    inputs, y = cube(500), np.random.default_rng(0).random(1024)
+
+    def theirs():
+        problem = _problem(inputs)
+        return _salib("analyze", "ff")(problem, _salib("sample", "ff")(problem), y)
+
+    yield race(
+        "500 inputs, 1,024 runs", lambda: sensitivity.factorial(_replay(y), inputs), {"SALib": theirs}, 2
+    )
+
+
 def case_any_data():
     """Analysis of given runs of Sobol's G function.
 
@@ -274,7 +287,8 @@ def case_runs():
     """Runs until every first-order and total index is within 0.01, for most of five seeds, on sizes √2 apart.
 
     None of these models played a part in setting the emulators' constants. OpenTURNS gets the same runs, and the
-    best by its own corrected leave-one-out error of up to nine LARS fits, of degree 1 to 12. Emulators stop at 512.
+    best by its own corrected leave-one-out error of up to nine LARS fits, of degree 1 to 12. Emulators stop at 512,
+    so that count is only a lower bound.
     """
     budgets, table = [round(8 * 2 ** (step / 2)) for step in range(13)], []
     for name in MODELS:

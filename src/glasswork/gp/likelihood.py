@@ -16,7 +16,7 @@ _FAILED = 1e12
 
 
 class Likelihood:
-    """A function of the vector (log scales, log-odds of the shares if any, log noise), under weak normal priors.
+    """A function of the vector (log scales, log-odds of the shares if any, log noise), under weak priors.
 
     The priors matter only for a handful of rows, where the plain likelihood runs to extremes.
     """
@@ -31,7 +31,7 @@ class Likelihood:
         self.centre = np.repeat([typical_scale, 0.0, -7.0], counts)
         self.spread = np.repeat([1.5 if shares else 2.0, 3.0, 6.0], counts)
         self.low = np.repeat([-3.5, -12.0, np.log(least)], counts)
-        self.high = np.repeat([8.0, 7.0, np.log(most)], counts)
+        self.high = np.repeat([8.0 if shares else 11.0, 7.0, np.log(most)], counts)
         if shares:
             self.pairs = np.tril_indices(rows, -1)
             gaps = [
@@ -58,7 +58,10 @@ class Likelihood:
         except np.linalg.LinAlgError:
             return _FAILED, np.zeros(len(vector))
         offset = (vector - self.centre) / self.spread
-        return loss + offset @ offset / 2, gradient + offset / self.spread
+        if is_product(self.name):
+            return loss + offset @ offset / 2, gradient + offset / self.spread
+        # With no share to switch an idle input off, its scale must be free to grow: hence Cauchy's long tail.
+        return loss + np.log1p(offset**2 / 2).sum(), gradient + offset / (1 + offset**2 / 2) / self.spread
 
     def _solve(self, matrix: Array, noise: float) -> tuple[float, Array, Array, float]:
         """The loss; m·R⁻¹ in a lower triangle; the scaled weights; and the slope in log noise. Reads the lower triangle."""

@@ -168,7 +168,8 @@ class RandomDesign(EvenDesign):
 
 def no_design(count: int, method: str | None = None) -> GlassworkError:
     return GlassworkError(
-        f"These {count:,} runs do not follow the design of {method or 'any method'}. If they should, rows are missing "
-        "or out of order, or the inputs and their groups must be given. For data with no design, choose a method "
-        "that takes any data: first_order, delta, pawn, regional, hdmr, rbd_fast, emulate or propagate."
+        f"These {count:,} runs do not follow the design of {method or 'any method'}. If they should, rows are missing, "
+        "altered or out of order; or, with groups or with moved or added columns, the inputs must be given. "
+        "For data with no design, choose a method that takes any data: "
+        "first_order, delta, pawn, regional, hdmr, rbd_fast, emulate or propagate."
     )

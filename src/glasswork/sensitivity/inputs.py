@@ -99,6 +99,10 @@ class Inputs:
         correlation = np.eye(len(self)) if self._stated is None else self._stated
         return Copula(correlation, self.marginals, np.abs(correlation - np.eye(len(self))))
 
+    @cached_property
+    def dependent(self) -> bool:
+        return (self.rows is not None or self._stated is not None) and bool(self.copula.strength.any())
+
     def with_marginals(self, marginals: Sequence[Marginal]) -> "Inputs":
         """Independent inputs with the same names and groups."""
         groups = {
@@ -109,6 +113,8 @@ class Inputs:
 
     def tie(self, *, within_groups: bool = False) -> tuple[str, str, float] | None:
         """The most dependent pair of inputs, and how strongly, from 0 to 1. None if they are independent."""
+        if not self.dependent:
+            return None
         strength = self.copula.strength * (within_groups | (self.factor_of[:, None] != self.factor_of))
         first, second = np.unravel_index(strength.argmax(), strength.shape)
         return (self.names[first], self.names[second], float(strength.max())) if strength.any() else None
@@ -146,7 +152,7 @@ class Inputs:
 
     def from_unit(self, unit: Array) -> Array:
         """Values from independent uniform numbers, one column an input."""
-        if self.copula.strength.any():
+        if self.dependent:
             return self.from_scores(ndtri(unit) @ np.linalg.cholesky(self.copula.correlation).T)
         return np.array(
             [each.quantile(column) for each, column in zip(self.marginals, unit.T, strict=True)]

@@ -222,4 +222,4 @@ def _span(name: str, span: Float | Int) -> Marginal:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return isinstance(value, float | int | Real) and not isinstance(value, bool)

@@ -60,7 +60,7 @@ class ShapleyDesign(Design):
         for turns, unit in self._draws(start):
             turn = turns[:, self.inputs.factor_of]
             redrawn = np.arange(self.block)[:, None] > turn[:, None]
-            if not copula.strength.any():
+            if not self.inputs.dependent:
                 both = self.inputs.from_unit(unit.reshape(-1, width)).reshape(unit.shape)
                 yield np.where(redrawn, both[:, 1:], both[:, :1]).reshape(-1, width)
                 continue

@@ -131,8 +131,9 @@ def next_runs(
 
     inputs, outputs = experiment.inputs, list(outputs)
     _check_names(inputs, outputs)
-    if not Path(path).exists():
-        new = _numbered(experiment.ask(max(len(inputs) + 1, 5) if count is None else count), 0)
+    opening = max(len(inputs) + 1, 5)
+    if not Path(path).exists() or not Path(path).stat().st_size:
+        new = _numbered(experiment.ask(opening if count is None else count), 0)
         write(new.assign(**dict.fromkeys(outputs, np.nan)), path)
         return Progress(new, len(new), None)
     with warnings.catch_warnings(
@@ -156,7 +157,8 @@ def next_runs(
         experiment.tell(table, results)
         done = results.notna().all(axis=1)
         finished = as_runs(table[done], results[done], inputs) if done.any() else None
-    count = int(not waiting.any()) if count is None else count
+    if count is None:
+        count = int(not waiting.any()) if len(table) else opening
     if count:
         last = pd.to_numeric(table[RUN], errors="coerce").max() if RUN in table.columns else 0
         new = _numbered(experiment.ask(count), int(np.fmax(last, len(table))))

@@ -51,8 +51,8 @@ class Factorial(Indices):
 
 def contrasts(factors: int) -> Array:
     """Runs × factors of ±1: Sylvester's Hadamard matrix above its negative, which has resolution IV."""
-    size = 1 << (factors - 1).bit_length()
-    signs = 1.0 - 2.0 * (np.bitwise_count(np.arange(size)[:, None] & np.arange(factors)) & 1)
+    positions = np.arange(1 << (factors - 1).bit_length(), dtype=np.uint32)
+    signs = 1 - 2 * (np.bitwise_count(positions[:, None] & positions[:factors]) & 1).view(np.int8)
     return np.concatenate([signs, -signs])
 
 
@@ -80,7 +80,7 @@ class FactorialDesign(Design):
 
     def batches(self, start: int = 0) -> Iterator[Array]:
         low, high = np.array([marginal.extremes for marginal in self.inputs.marginals]).T
-        signs = contrasts(len(self.inputs.factors))[:, self.inputs.factor_of]
+        signs = contrasts(len(self.inputs.factors)).take(self.inputs.factor_of, axis=1)
         yield np.asarray(np.where(signs > 0, high, low))
 
     @classmethod
