@@ -25,7 +25,9 @@ def kind_of(cells: pd.Series) -> Kind:
     if len(levels) < _LEAST_TEXT_LEVELS:
         return "category"
     return (
-        "text" if np.mean([len(str(level).split()) for level in levels]) >= _LEAST_TEXT_WORDS else "category"
+        "text"
+        if np.mean([len(str(level).split()) for level in levels[:200].tolist()]) >= _LEAST_TEXT_WORDS
+        else "category"
     )
 
 

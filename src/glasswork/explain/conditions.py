@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -150,8 +151,9 @@ def rounded(condition: Condition, row: pd.DataFrame, *tables: pd.DataFrame) -> C
     return condition
 
 
-def words_of(text: object) -> set[str]:
-    return set(_WORD.findall(str(text).casefold()))
+@lru_cache(maxsize=8192)
+def words_of(text: object) -> frozenset[str]:
+    return frozenset(_WORD.findall(str(text).casefold()))
 
 
 def _range(name: str, cells: pd.Series, inside: Array) -> Condition | None:
@@ -178,9 +180,10 @@ def _choice(name: str, cells: pd.Series, inside: Array) -> Condition | None:
     if kind_of(cells) != "text":
         return Condition(name, levels=tuple(sorted(named, key=str)), negated=negated)
     for lacking in (negated, not negated):
-        shared = set.intersection(*map(words_of, levels[within != lacking].tolist()))
+        shared = frozenset.intersection(*map(words_of, levels[within != lacking].tolist()))
         for text in levels[within == lacking].tolist() if shared else ():
-            shared -= words_of(text)
+            if not (shared := shared - words_of(text)):
+                break
         if shared:
             return Condition(name, word=min(shared), negated=lacking)
     return None

@@ -39,6 +39,8 @@ class Spread:
     deviation: Array
     least: Array
     most: Array
+    #: Whether a column counts things: it has an integer type, or holds whole numbers from about zero up.
+    counts: Array
     #: For each column of levels: every row's code, with 0 the commonest level and gaps a level too.
     codes: dict[int, Array]
     levels: dict[int, pd.Index]
@@ -61,12 +63,20 @@ class Spread:
         dtypes, names = frame.dtypes.tolist(), frame.columns.tolist()
         ordered = [at for at, dtype in enumerate(dtypes) if is_ordered(dtype) and names[at] not in coded]
         moments, codes, levels = np.full((4, len(names)), np.nan), {}, {}
-        moments[:, ordered] = _moments(_numbers(frame, ordered, dtypes))
+        numbers = _numbers(frame, ordered, dtypes)
+        moments[:, ordered] = _moments(numbers)
+        counts = np.array([dtype.kind in "iu" for dtype in dtypes])
+        for at in np.flatnonzero(
+            (moments[2, ordered] >= 0) & (moments[2, ordered] < moments[1, ordered] / 4)
+        ):
+            counts[ordered[at]] = not (numbers[:, at] > np.floor(numbers[:, at])).any()
         for position in sorted(set(range(len(names))) - set(ordered)):
             found, labels = pd.factorize(frame.iloc[:, position], use_na_sentinel=False)
             order = np.argsort(-np.bincount(found), kind="stable")
             codes[position], levels[position] = np.argsort(order)[found], labels[order]
-        return cls(frame, names, dtypes, moments[0], moments[1], moments[2], moments[3], codes, levels)
+        return cls(
+            frame, names, dtypes, moments[0], moments[1], moments[2], moments[3], counts, codes, levels
+        )
 
 
 def _moments(numbers: Array) -> Array:
@@ -115,7 +125,7 @@ class Draw(NamedTuple):
 class Neighbourhood:
     """The region around one row.
 
-    Numbers and dates move in a ball, measured in standard deviations; integer columns stay whole and within
+    Numbers and dates move in a ball, measured in standard deviations; counts stay whole and within
     the data's range. A category, or a gap in the row, is drawn again from the data with a chance that grows
     with the width, up to a half.
 
@@ -180,7 +190,7 @@ class Neighbourhood:
         columns = {}
         for at, position in enumerate(self.moving.tolist()):
             dtype = self._dtypes[position]
-            if dtype.kind in "iu":
+            if self.spread.counts[position] and self.centre[at] % 1 == 0:
                 # Rounding at random keeps the mean, so a narrow region still moves a count now and then.
                 ends = self.spread.least[position], self.spread.most[position], self.centre[at]
                 numbers[:, at] = np.clip(np.floor(numbers[:, at] + rng.random(count)), min(ends), max(ends))

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from glasswork.core.charts import Chart
 
 _MOST_CLUSTERS, _MOST_AXES = 8, 12
+#: The least silhouette of clusters that are more than pieces of one cloud.
+_DISTINCT = 0.25
 #: Clusters are fitted, and their number judged, on so many rows.
 _FITTED_ROWS, _JUDGED_ROWS = 3000, 1000
 
@@ -45,7 +47,7 @@ class Strategies(Result):
     separation: float
     shown: float
 
-    def reasons(self, cluster: int, top: int = 3) -> str:
+    def reasons(self, cluster: int, top: int = 2) -> str:
         """The features that count most in a cluster, in words."""
         centre = self.centres[cluster]
         largest = np.argsort(-np.abs(centre), kind="stable")[:top]
@@ -67,7 +69,7 @@ class Strategies(Result):
         return f"{count} among {len(self.labels):,} explanations."
 
     def remarks(self) -> list[str]:
-        if len(self.rules) > 1 and self.separation < 0.25:
+        if len(self.rules) > 1 and self.separation < _DISTINCT:
             return ["The explanations form one cloud, so the borders between these strategies are arbitrary."]
         return []
 
@@ -171,7 +173,9 @@ def _cluster(scores: Array, count: int | None, seed: int) -> tuple[Array, float]
         return np.zeros(len(scores), dtype=int), 0.0
     distances = pairwise_distances(sample[:_JUDGED_ROWS])
     silhouettes = np.array([_silhouette(distances, fit.labels_[:_JUDGED_ROWS]) for fit in fits])
-    best = int(np.argmax(silhouettes))
+    # Two halves of one cloud would say next to nothing, so it is cut finer.
+    first = min(2, len(fits) - 1) if silhouettes.max() < _DISTINCT else 0
+    best = first + int(np.argmax(silhouettes[first:]))
     labels = fits[best].predict(scores)
     return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels], float(silhouettes[best])
 

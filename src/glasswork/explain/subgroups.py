@@ -169,7 +169,7 @@ def _candidates(cells: pd.Series, gaps: Array) -> Iterator[tuple[Condition, Arra
         return
     codes, levels = pd.factorize(cells)
     if kind == "text":
-        bags = [*map(words_of, levels.tolist()), set()]
+        bags = [*map(words_of, levels.tolist()), frozenset()]
         for word, _ in Counter(word for bag in bags for word in sorted(bag)).most_common(_WORDS):
             found = np.array([word in bag for bag in bags])[codes]
             yield Condition(name, word=word), found

@@ -12,7 +12,7 @@ from glasswork.core.types import Array
 from glasswork.explain.columns import Kind, as_cells, as_numbers, kind_of, spell
 from glasswork.explorer.query import is_number
 
-_LEVELS_DRAWN, _LEVELS_OFFERED, _BINS = 8, 200, 24
+_LEVELS_DRAWN, _LEVELS_OFFERED, _BINS, _MOST_STEPS = 8, 200, 24, 40
 _LONGEST_TEXT = 10_000
 
 
@@ -43,7 +43,7 @@ class Axis:
         low, high = np.quantile(numbers, [0.005, 0.995], method="nearest")
         low, high = (low, high) if low < high else (numbers.min(), numbers.max())
         whole = bool((numbers == np.round(numbers)).all())
-        margin = 0.5 * (low == high or (whole and high - low < _BINS))
+        margin = 0.5 * (low == high or (whole and high - low < _MOST_STEPS))
         return cls(name, kind, cells.dtype, float(low - margin), float(high + margin), whole)
 
     def including(self, cells: pd.Series) -> "Axis":
@@ -55,6 +55,12 @@ class Axis:
         more = cells[np.isnan(self.place(cells))].drop_duplicates()
         levels = pd.concat([self.levels[: self.drawn], more], ignore_index=True)
         return replace(self, levels=levels, drawn=len(levels), high=len(levels) - 0.5)
+
+    def within(self, centre: float, reach: float) -> "Axis":
+        """The part of the axis near `centre`. An axis of levels or of a few whole steps stays as it is."""
+        if not reach > 0 or not self.low <= centre <= self.high or (self.whole and reach < 4):
+            return self
+        return replace(self, low=max(self.low, centre - reach), high=min(self.high, centre + reach))
 
     def place(self, cells: pd.Series) -> Array:
         """Where cells lie; NaN for those that have no place."""
@@ -77,7 +83,9 @@ class Axis:
         """Groups × bins: the share of each group's rows in each bin. A last bin holds rows with no place."""
         span = self.high - self.low
         count = (
-            round(span) if self.whole and span <= _BINS and span == round(span) and self.low % 1 else _BINS
+            round(span)
+            if self.whole and span <= _MOST_STEPS and span == round(span) and self.low % 1
+            else _BINS
         )
         places = self.place(cells)
         inside = np.clip(np.floor((places - self.low) / span * count), 0, count - 1)

@@ -29,7 +29,7 @@ class Overview:
         self.subject, self.explainer, self.position = subject, explainer, position
         self.rows = subject.order[:SURROGATE_ROWS] if isinstance(explainer, Sampling) else subject.order
         self.lines = np.full((len(self.rows), 2 + len(subject.features)), np.nan, dtype="<f4")
-        self.done, self.unit, self._step = 0, "", 1 if isinstance(explainer, Sampling) else 4
+        self.done, self.unit, self._step, self._quickest = 0, "", 1, np.inf
         self.strategies: explain.Strategies | None = None
 
     @classmethod
@@ -66,7 +66,10 @@ class Overview:
                 " Estimated by sampling." if found.sampled else ""
             )
         self.done = part.stop
-        pace = _STEP_SECONDS / max(time.monotonic() - started, 1e-6)
+        took = max(time.monotonic() - started, 1e-6)
+        self._quickest = min(self._quickest, took)
+        # A call may have a fixed cost of more than a step, which would otherwise keep the steps at one row.
+        pace = max(_STEP_SECONDS, 2 * self._quickest) / took
         self._step = max(1, int(len(frame) * min(pace, 16)))
 
     def selected(self, query: Query) -> Array:

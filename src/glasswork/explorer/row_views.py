@@ -13,7 +13,7 @@ from glasswork.explorer.query import Query, Sampling
 from glasswork.explorer.subject import Case, Subject
 
 MOST_SLICED, _USUALLY_SLICED = 5, 3
-_POINTS, _NEARBY = 32, 40
+_POINTS, _NEARBY, _ZOOM = 32, 40, 1.5
 
 
 def describe(subject: Subject, query: Query) -> dict[str, Any]:
@@ -85,7 +85,7 @@ def context(subject: Subject, query: Query) -> dict[str, Any]:
     case = subject.case(query)
     names = list(query.names("features", subject.features)[:MOST_SLICED]) or _leading(case, query)
     near = subject.surrogate(case, Sampling.of(query, subject.features))
-    axes = [case.axis(name) for name in names]
+    axes = [case.axis(name, None if query.get("wide", bool) else _ZOOM) for name in names]
     grids = {axis.name: axis.grid(_POINTS) for axis in axes}
     closest = near.region.nearest(subject.sample, _NEARBY + 1)
     closest = closest[subject.order[closest] != case.number][:_NEARBY]

@@ -19,6 +19,7 @@ from glasswork.core.seeds import generator
 from glasswork.core.types import Array
 from glasswork.explain.neighbourhood import Spread
 from glasswork.explain.question import joined
+from glasswork.explain.routes import needs_background
 from glasswork.explorer.axes import Axis
 from glasswork.explorer.query import Query, Sampling
 from glasswork.study import Study
@@ -26,7 +27,8 @@ from glasswork.trees import Forest
 
 #: The overview, the histograms and the nearby rows use at most this many rows, drawn at random.
 SAMPLE_ROWS = 10_000
-_BACKGROUND_ROWS = 30
+#: For a model with nothing to compare with. A black box is run on each of them for every coalition.
+_BACKGROUND_ROWS, _BLACK_BOX_ROWS = 100, 25
 
 
 class Subject:
@@ -46,11 +48,10 @@ class Subject:
         self.order = generator(seed, "explorer").permutation(len(table))[:SAMPLE_ROWS]
         self.sample = self.frame.iloc[self.order]
         typical = self.frame if len(table) > 1 or model.background is None else model.background
-        self.model = (
-            model
-            if model.background is not None
-            else replace(model, background=self.sample.iloc[:_BACKGROUND_ROWS])
-        )
+        if needs_background(model, self.sample):
+            rows = _BACKGROUND_ROWS if model.structure is not None else _BLACK_BOX_ROWS
+            model = replace(model, background=self.sample.iloc[:rows])
+        self.model = model
         self.spread = Spread.of(self.model, typical)
         self.axes = {name: Axis.of(self.spread.frame[name]) for name in self.features}
         self.outputs = [
@@ -214,9 +215,17 @@ class Case:
             row[name] = joined(row[name].iloc[:0], self.subject.axes[name].read(value)).array
         return row
 
-    def axis(self, name: str) -> Axis:
-        """The feature's axis, which stays put while the point is dragged along it."""
-        return self.subject.axes[name].including(self.original[name]).including(self.row[name])
+    def axis(self, name: str, zoom: float | None = None) -> Axis:
+        """The feature's axis, which stays put while the point is dragged along it.
+
+        With `zoom`, it reaches only that many standard deviations from the recorded value.
+        """
+        subject = self.subject
+        axis = subject.axes[name].including(self.original[name])
+        if zoom is not None:
+            deviation = subject.spread.deviation[subject.features.index(name)]
+            axis = axis.within(axis.place(self.original[name])[0], zoom * deviation)
+        return axis.including(self.row[name])
 
     def values(self, row: pd.DataFrame) -> list[Any]:
         return [

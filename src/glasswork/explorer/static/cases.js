@@ -26,6 +26,7 @@ const load = channel("cases", panel, (answer) => {
   fill(find("#case-pager .note"), answer.count ? `${count(answer.first + 1)}–${count(last)} of ${count(answer.count)}` : "");
   [previous.disabled, next.disabled] = [answer.first === 0, last >= answer.count];
   mark();
+  if (state.row === null && state.view === "review" && answer.rows.length && !Object.keys(state.edits).length) openRow(answer.rows[0].row);
 });
 
 function heading([sort, title]) {

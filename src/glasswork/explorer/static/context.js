@@ -17,7 +17,10 @@ const load = channel("context", find("#context"), (answer) => {
 });
 
 export function render() {
-  load({ ...theCase(), ...sampling(), ...explainer(), features: state.features });
+  // A drag that ends where the last answer was drawn brings no new answer, yet the cells may be due for rebuilding.
+  if (latest && !known.dragging) requestAnimationFrame(() => find("#context").getAttribute("aria-busy") === "true" || draw());
+  load({ ...theCase(), ...sampling(), ...explainer(), features: state.features, wide: state.wide });
+  find("#set-wide").checked = state.wide;
 }
 
 function draw() {
@@ -26,7 +29,7 @@ function draw() {
   const size = Math.floor(Math.min(LARGEST, (matrix.clientWidth - LABELS) / axes.length - GAP));
   const layout = JSON.stringify([size, axes.map(({ name, low, high, levels }) => [name, low, high, levels])]);
   // Cells are kept through a drag, which would end with them.
-  if (layout !== built && !known.dragging) build(axes, size, layout);
+  if (layout !== built && (!known.dragging || cells.length !== axes.length ** 2)) build(axes, size, layout);
   const range = extent([latest.prediction, ...slices.flatMap((slice) => slice.model.flat())]);
   for (const cell of cells) {
     const [across, up] = [axes[cell.column], axes[cell.row]];
@@ -171,3 +174,4 @@ function drawLegend([low, high]) {
 }
 
 onResize(matrix, draw);
+find("#set-wide").addEventListener("change", ({ target }) => update({ wide: target.checked }));

@@ -11,7 +11,7 @@ const control = (name) => find(`#set-${name}`);
 const MEASURES = {
   flagged: ["Workload", "of rows are flagged"],
   cost: ["Cost", "a row, on average"],
-  recall: ["Recall", "of true cases are caught"],
+  recall: ["Recall", "of cases are caught"],
   precision: ["Precision", "of flags are right"],
 };
 let [latest, followCosts] = [null, false];
@@ -59,7 +59,7 @@ function drawConfusion({ confusion }) {
   const title = html("h2", {}, "Confusion matrix");
   if (!confusion) return fill(find("#confusion"), title, empty("Choose the column with the true outcome, on the left, to see mistakes and costs."));
   const label = known.about.outputs[output()];
-  const names = [["caught", "missed"], ["false alarms", "rightly passed"]];
+  const names = [["caught", "missed"], ["false alarms", "cleared"]];
   const lines = confusion.map((line, actual) =>
     html("tr", {},
       html("th", { scope: "row" }, clipped(actual ? "The others" : `Truly ${label}`, "div")),

@@ -84,7 +84,8 @@ function drawProgress() {
 }
 
 function drawSelection(chosen) {
-  if (!chosen) return fill(find("#selection"), html("span", { class: "note" }, "Drag along an axis to select rows. Click a line to open its row."));
+  const hint = `Drag along an axis to select rows. Click a line to open its row.${state.explainer === "surrogate" ? "" : " The surrogate explainer adds an axis for R²."}`;
+  if (!chosen) return fill(find("#selection"), html("span", { class: "note" }, hint));
   const chip = (text, changes) => html("button", { class: "chip", "aria-label": `Remove ${text}`, onclick: () => update(changes) }, clipped(text), "×");
   fill(
     find("#selection"),

@@ -7,15 +7,15 @@ import { tick } from "./format.js";
 export const [BLUE, ORANGE, RED, INK, GREY] = ["#0072b2", "#e69f00", "#d55e00", "#1f2933", "#9aa5b1"];
 export const PALETTE = [BLUE, ORANGE, "#009e73", RED, "#cc79a7", "#56b4e9", "#616e7c", "#b8a800"];
 
-/** 256 colours as [red, green, blue], from blue through `middle` to vermilion. */
-function ramp(middle) {
-  const stops = [[0, 114, 178], middle, [213, 94, 0]];
+/** 256 colours as [red, green, blue], through three stops. */
+function ramp(...stops) {
   return Array.from({ length: 256 }, (_, step) => {
     const [from, share] = step < 128 ? [0, step / 128] : [1, (step - 128) / 127];
     return stops[from].map((part, at) => Math.round(part + (stops[from + 1][at] - part) * share));
   });
 }
-export const [LINE_RAMP, HEAT_RAMP] = [ramp([160, 150, 140]), ramp([247, 245, 240])];
+export const LINE_RAMP = ramp([0, 114, 178], [176, 104, 110], [213, 84, 0]);
+export const HEAT_RAMP = ramp([104, 168, 212], [249, 247, 243], [226, 124, 48]);
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 export const shade = (share) => Math.round(255 * clamp(share, 0, 1));
@@ -56,14 +56,17 @@ export function tickStrip(axis, pixels, upright = false) {
   const along = scale(axis.low, axis.high);
   const wanted = Math.max(2, pixels / (upright ? 50 : 70));
   let places = axis.levels ? axis.levels.map((_, at) => at) : ticks(axis.low, axis.high, wanted);
+  if (!axis.levels && places.length < 2) places = ticks(axis.low, axis.high, 2 * wanted);
   if (axis.kind === "date") places = [0.22, 0.78].map((share) => axis.low + share * (axis.high - axis.low));
   else if (axis.whole) places = places.filter(Number.isInteger);
+  // Crowded levels take turns on two lines, which gives each twice the room.
+  const staggered = axis.levels && !upright && pixels / places.length < 45;
   const labels = places.map((place) => {
-    const room = axis.levels && !upright ? percentage(1 / places.length) : "";
+    const room = axis.levels && !upright ? percentage((staggered ? 1.9 : 1) / places.length) : "";
     const style = { [upright ? "bottom" : "left"]: percentage(along(place)), maxWidth: room };
     return html("span", { class: "clip", style, title: tick(axis, place) }, tick(axis, place));
   });
-  return html("div", { class: upright ? "ticks upright" : "ticks" }, labels);
+  return html("div", { class: upright ? "ticks upright" : staggered ? "ticks staggered" : "ticks" }, labels);
 }
 
 /** Side-by-side bars for each group's `shares`, in a box of 100 × 100. The last bin, of unplaced rows, is left out. */

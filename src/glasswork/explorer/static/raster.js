@@ -62,7 +62,7 @@ function paint(table, width, height, lines, coloured) {
   const image = new ImageData(width, height);
   const pixels = new Int32Array(image.data.buffer);
   // On a logarithmic scale, so that a lone line shows beside a bundle of thousands.
-  const [faintest, strongest] = coloured ? [50, 255] : [22, 130];
+  const [faintest, strongest] = coloured ? [60, 245] : [22, 130];
   const opacity = Int32Array.from({ length: lines + 1 }, (_, crossing) =>
     Math.min(strongest, faintest + ((strongest - faintest) * Math.log(crossing || 1)) / Math.log(lines / 25)) << 24);
   const grey = pack(UNSELECTED);

@@ -3,7 +3,7 @@
 const DEFAULTS = {
   view: "overview", model: null, table: null, target: null, output: null,
   explainer: "shap", kind: "linear", sampler: "lemon", kernel: "gaussian", width: null, samples: 2000,
-  features: [], only: false, row: null, edits: {}, brushes: {}, strategy: null,
+  features: [], only: false, wide: false, row: null, edits: {}, brushes: {}, strategy: null,
   search: "", sort: "risk", ascending: false, page: 0, selected: false,
   threshold: null, fn: 1, fp: 1, basis: "",
 };

@@ -11,9 +11,13 @@ let [lines, chosen, found, places, relink, pendingMap] = [null, null, null, [], 
 
 const load = channel("strategies", panel, (answer, request) => {
   if (request.key !== lines.key) return;
+  const renumbered = lines.labels !== null && lines.labels.length !== answer.labels.length;
   [found, lines.labels] = [{ ...answer, lines }, answer.labels];
-  fill(list, answer.clusters.map(entry), answer.remarks.map((remark) => html("p", { class: "note" }, remark)));
-  relink();
+  const early = answer.labels.length < lines.total && `From the first ${count(answer.labels.length)} rows.`;
+  fill(find("#map-note"), ["Rows that lie close on the map are explained alike.", early, ...answer.remarks].filter(Boolean).join(" "));
+  fill(list, answer.clusters.map(entry));
+  if (renumbered && state.strategy !== null) update({ strategy: null });
+  else relink();
 });
 
 function entry({ rule, rows, precision, recall, reasons, prediction }, at) {
@@ -21,9 +25,9 @@ function entry({ rule, rows, precision, recall, reasons, prediction }, at) {
   const fit = `The rule picks out ${percent(recall)} of this strategy's rows, and ${percent(precision)} of the rows that it picks out belong here.`;
   return html(
     "button",
-    { class: "cluster", title: `${fit}\nMain contributions: ${reasons}`, onclick: () => update({ strategy: state.strategy === at ? null : at }) },
+    { class: "cluster", title: fit, onclick: () => update({ strategy: state.strategy === at ? null : at }) },
     html("i", { style: { background: PALETTE[at] } }, `${at + 1}`),
-    html("span", {}, html("b", {}, rule), html("span", { class: "note" }, `${count(rows)} rows · mean ${mean} · rule's precision ${percent(precision)}, recall ${percent(recall)}`)),
+    html("span", {}, html("b", {}, rule, html("span", { class: "note" }, ` (${percent(precision)} precise)`)), html("span", { class: "note" }, `${count(rows)} rows · mean ${mean} · ${reasons.replaceAll(" -", " −")}`)),
   );
 }
 
@@ -54,7 +58,7 @@ function drawMap() {
     pen.fillStyle = PALETTE[cluster];
     for (const line of shown) if (found.labels[line] === cluster) dot(line);
   });
-  Object.assign(pen, { globalAlpha: 1, font: "600 13px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+  Object.assign(pen, { globalAlpha: 1, font: "600 13px Helvetica, Arial, sans-serif", textAlign: "center", textBaseline: "middle" });
   Object.assign(pen, { lineWidth: 4, lineJoin: "round", strokeStyle: "white", fillStyle: INK });
   found.clusters.forEach(({ rows }, cluster) => {
     const members = places.filter((_, line) => found.labels[line] === cluster);
