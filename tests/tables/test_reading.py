@@ -162,6 +162,8 @@ def test_nested_json_and_missing_keys(file):
         ("Run,12,\nx,m,s\n1,2,3\n4,5,6\n7,8,9\n", "x m s", 3),
         ("grade,n\nA,-\nB,2\nA,3\nB,4\n", "grade n", 4),
         ("2,3,5,8,9\n0.0,4.0,1.0,0.0,2.0\n1.0,0.0,3.0,7.0,0.0\n", "2 3 5 8 9", 2),
+        ("y\n1\n\n3\n\n", "y", 3),
+        ('y\n1\n2\n3\n""\n', "y", 4),
         ("y\n1,5\n2,25\n3\n", "y", 3),
         ("a  b\n1.5   2\n 2.5  3e-2\n", "a b", 2),
         ("name,score\nAnn,absent\nBob,2\nCat,3\nDan,5\nEve,7\n", "name score", 5),

@@ -42,6 +42,8 @@ def grid_frames(
     end = held.num_rows - int(np.sum(blank == np.arange(held.num_rows - len(blank), held.num_rows)))
     tail = _cells(held.slice(max(0, end - TAIL_ROWS), min(end, TAIL_ROWS)))
     footer = count_footer(tail, layout)
+    if separator is not None and len(body.columns) == 1 and [""] in grid.head[layout.start :]:
+        end, footer = held.num_rows, 0  # This file writes its gaps as "", so its last ones are rows too.
     if notes := [" ".join(filter(None, row))[:40] for row in tail[len(tail) - footer :] if any(row)]:
         layout.remarks.append(f"Skipped below the table: {listing(notes, 4)}.")
     frame = body.frame(held.slice(0, end - footer), passed)
@@ -80,7 +82,8 @@ class _Body:
 
     def frame(self, block: pa.Table, passed: int) -> pd.DataFrame:
         kept = np.ones(block.num_rows, dtype=bool)
-        kept[_rows_of(block, [""] * block.num_columns)] = False
+        if len(self.columns) > 1:  # In a single column, an empty row is a gap.
+            kept[_rows_of(block, [""] * block.num_columns)] = False
         if self.layout.header is not None and len(self.columns) > 1:
             kept[_rows_of(block, self.layout.header)] = False  # As where files were joined end to end.
         self._check(block, kept, passed)
