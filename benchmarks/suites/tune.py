@@ -71,7 +71,8 @@ def case_linear() -> Iterator[Row]:
 
 
 def case_neighbours() -> Iterator[Row]:
-    """Counts from 1 to 50, five folds and a refit, with equal scores. The digits' distances often tie."""
+    """Counts from 1 to 50, five folds and a refit, with equal scores. The digits' distances often tie,
+    and rows where that could change the vote are queried again."""
     grid = {"n_neighbors": list(range(1, 51))}
     yield grid_race("Regression", KNeighborsRegressor(), grid, made_up(500, 6), 20)
     yield grid_race("Regression", KNeighborsRegressor(), grid, made_up(4000, 30), 20)
@@ -133,6 +134,20 @@ def tuning_tasks() -> Iterator[tuple[str, Any, dict[str, Any], Any, str]]:
         "rmse",
     )
 
+    flux = pd.read_csv(DATA / "reactor" / "chf_train_synth.csv").to_numpy()
+    tree = {
+        "max_depth": Int(2, 30, log=True),
+        "min_samples_leaf": Int(1, 50, log=True),
+        "max_features": Float(0.2, 1),
+    }
+    yield (
+        "A tree on critical heat flux",
+        DecisionTreeRegressor(random_state=0),
+        tree,
+        (flux[:, :-1], flux[:, -1]),
+        "rmse",
+    )
+
 
 def as_loss(score: float, objective: str) -> float:
     return 1 - score if objective == "accuracy" else abs(score)
@@ -161,7 +176,7 @@ def optuna_loss(estimator: Any, space: dict[str, Any], data: Any, objective: str
 
 def case_bayes() -> Iterator[Row]:
     """Optuna's default sampler makes 40 five-fold trials. Our default Bayesian search, which prunes, then gets a
-    budget of 48% of the time that took. Each figure is a mean over three seeds; a loss is the best
+    budget of 48% of the time that took. Each figure is a mean over five seeds; a loss is the best
     cross-validated one found (for the digits, the error rate).
     """
     warnings.simplefilter("ignore")
@@ -171,7 +186,7 @@ def case_bayes() -> Iterator[Row]:
         import optuna  # noqa: F401
 
         runs = []
-        for seed in range(3):
+        for seed in range(5):
             started = time.monotonic()
             theirs = optuna_loss(estimator, space, data, objective, seed)
             spent = time.monotonic() - started

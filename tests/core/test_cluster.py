@@ -1,5 +1,6 @@
 import os
 import socket
+import threading
 import time
 
 import pytest
@@ -72,3 +73,9 @@ def test_an_address_with_no_scheduler_is_named(monkeypatch):
             connect(f"tcp://127.0.0.1:{ours.getsockname()[1]}"),
         ):
             pass
+
+
+def test_work_that_cannot_be_sent_stays_here(monkeypatch):
+    monkeypatch.setattr(cluster, "_START_SECONDS", 0)
+    with Workers(threading.Lock(), n_jobs=2) as workers:
+        assert [pid for _, (_, pid) in workers.map(where, [0, 0, 0])] == [os.getpid()] * 3

@@ -94,13 +94,20 @@ class Workers:
 
         def fill(spare: int = 0) -> None:
             room = self._room() - spare
-            while queue and len(self._running) < room and not stop():
-                position, task = queue.popleft()
-                self._running[(self._submit or self._start_processes())(work, task)] = position
+            while queue and self._submit is not None and len(self._running) < room and not stop():
+                self._running[self._submit(work, queue[0][1])] = queue[0][0]
+                queue.popleft()
 
-        while queue and self._stays_here(len(queue)) and not stop():
-            position, task = queue.popleft()
-            yield position, self._run_here(work, task, (lambda: fill(spare=1)) if queue else None)
+        def call_for_help() -> None:
+            self._start_processes()
+            fill(spare=1)
+
+        while queue and self._submit is None and not stop():
+            if self._repays_processes(len(queue)):
+                self._start_processes()
+            else:
+                position, task = queue.popleft()
+                yield position, self._run_here(work, task, call_for_help if queue else None)
         while True:
             fill()
             if not self._running:
@@ -114,13 +121,11 @@ class Workers:
         # Twice the threads, so that none waits for the network.
         return min(self._most, max(2, 2 * sum(self._client.nthreads().values())))
 
-    def _stays_here(self, waiting: int) -> bool:
-        if self._submit is not None:
-            return False
+    def _repays_processes(self, waiting: int) -> bool:
         if self._count == 1 or waiting == 1:
-            return True
+            return False
         ahead = waiting * self._seconds_here / max(self._tasks_here, 1)
-        return ahead < 2 * _START_SECONDS and self._seconds_here < 4 * _START_SECONDS
+        return ahead >= 2 * _START_SECONDS or self._seconds_here >= 4 * _START_SECONDS
 
     def _run_here(self, work: Work, task: Any, call_for_help: Callable[[], None] | None) -> Any:
         if self._count == 1 or call_for_help is None:
@@ -141,15 +146,20 @@ class Workers:
         self._stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         self._submit = lambda work, task: pool.submit(work, self._shared, task)
 
-    def _start_processes(self) -> Callable[[Work, Any], Future[Any]]:
+    def _start_processes(self) -> None:
         from joblib.externals.loky.backend.reduction import dump
 
         path = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="glasswork-"))) / "shared"
         try:
             with path.open("wb") as file:
                 dump(self._shared, file)
-        except (pickle.PicklingError, TypeError) as error:
-            raise GlassworkError(f"The work cannot go to other processes: {error}. Set n_jobs=1.") from error
+        except (pickle.PicklingError, TypeError, OSError):  # It cannot be sent, so the work stays here.
+            self._count = 1
+            return
+        try:
+            _process_pool(self._count).submit(int)
+        except BrokenExecutor:  # Ctrl-C reaches idle processes too.
+            _process_pool.cache_clear()
         pool = _process_pool(self._count)
 
         def abandon() -> None:
@@ -159,7 +169,6 @@ class Workers:
 
         self._stack.callback(abandon)
         self._submit = lambda work, task: pool.submit(_in_process, path, work, task)
-        return self._submit
 
     def _join_cluster(self) -> None:
         self._client = client = self._stack.enter_context(connect(self._cluster))

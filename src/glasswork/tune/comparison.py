@@ -222,8 +222,8 @@ class Comparison(Result):
         return self.differences()
 
     def headline(self) -> str:
-        score = self._contender(None).fold_scores.mean()
-        return f"{self.best} ranks first of {len(self.names)}, with a cross-validated {self.reference.objective.name} of {score:.4g}."
+        name, score = self.reference.objective.name, self._contender(None).fold_scores.mean()
+        return f"{self.best} ranks first of {len(self.names)}, with a cross-validated {name} of {score:.4g}."
 
     def remarks(self) -> list[str]:
         remarks, (key, metric) = [], next(iter(self.metrics.items()))

@@ -48,6 +48,7 @@ class _Entry:
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     error: str | None = None
     pruned: bool = False
+    forecast: float = math.nan
 
 
 class Engine:
@@ -73,6 +74,7 @@ class Engine:
         self._by_key: dict[str, Trial] = {}
         self._paused: dict[int, list[Any]] = {}
         self._cheap: dict[str, set[str]] = {}
+        self._forecasts: dict[int, float] = {}
 
     def ranked(self, trials: list[Trial] | None = None) -> list[Trial]:
         return ranked(self.trials if trials is None else trials, self._sign < 0)
@@ -81,16 +83,8 @@ class Engine:
         return params_key(params) in self._by_key
 
     def losses(self, trials: list[Trial]) -> Array:
-        """Less is better. A pruned trial is the leader's score plus its own gap so far; a failed one is NaN."""
-        leader = self.ranked()[:1] if any(trial.pruned for trial in trials) else []
-        return self._sign * np.array(
-            [
-                trial.score + leader[0].score - leader[0].fold_scores[: len(trial.fold_scores)].mean()
-                if trial.pruned
-                else trial.score
-                for trial in trials
-            ]
-        )
+        """Less is better. A pruned trial's is a forecast, and a failed one's is NaN."""
+        return np.array([self._forecasts.get(trial.number, self._sign * trial.score) for trial in trials])
 
     def run(self, candidates: Iterable[Candidate]) -> list[Trial]:
         """One round: a trial for each candidate, in order. Raises `Stop` once the search must end.
@@ -130,7 +124,8 @@ class Engine:
             self._score(entries, folds)
             entries = [e for e in entries if not self._is_done(e) and len(e.outcomes) == folds[-1] + 1]
             for entry in entries:
-                entry.pruned = race.is_lost(self._sign * self._scores(entry)[:, 0])
+                losses = self._sign * self._scores(entry)[:, 0]
+                entry.pruned, entry.forecast = race.is_lost(losses), race.forecast(losses)
                 self._advance(entry.pruned * (1 - len(entry.outcomes) / self._folds))
             entries = [entry for entry in entries if not entry.pruned]
 
@@ -206,6 +201,8 @@ class Engine:
 
     def _record(self, entries: Iterable[_Entry]) -> None:
         for entry in entries:
+            if entry.pruned:
+                self._forecasts[len(self.trials)] = entry.forecast
             self.trials.append(self._trial(entry))
             self._by_key[entry.key] = self.trials[-1]
 

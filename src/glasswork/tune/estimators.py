@@ -6,7 +6,6 @@ from typing import Any
 
 from glasswork.core.fingerprint import SCALARS, fingerprint
 
-
 Params = dict[str, Any]
 
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glasswork.core.errors import GlassworkError
+from glasswork.core.estimators import fit
 from glasswork.core.frames import take
 from glasswork.core.labels import encode_labels
 from glasswork.core.protocols import Fold, Split
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array
-from glasswork.core.estimators import fit
 from glasswork.tune.estimators import Params, with_params
 from glasswork.tune.problem import Problem
 from glasswork.tune.sharing import Fitted, Rows, fit_variants, restaged

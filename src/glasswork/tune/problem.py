@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from glasswork.core.errors import GlassworkError, unknown
+from glasswork.core.estimators import fit
 from glasswork.core.fingerprint import SCALARS, fingerprint
 from glasswork.core.frames import as_vector, count_rows, is_sparse, native, take
 from glasswork.core.goals import CutoffGoal, as_objective
@@ -16,7 +17,6 @@ from glasswork.core.labels import class_position, encode_labels, guess_positive
 from glasswork.core.metrics import Metric
 from glasswork.core.protocols import Objective, Split
 from glasswork.core.types import Array, Table
-from glasswork.core.estimators import fit
 from glasswork.tune.estimators import Params, pin, tags_of, with_params
 
 

@@ -9,13 +9,11 @@ import numpy as np
 import pandas as pd
 
 from glasswork.core.errors import GlassworkError, check_count, check_share
-
 from glasswork.core.frames import count_rows, is_sparse, native, select
 from glasswork.core.protocols import Split
 from glasswork.core.seeds import derive_seed, generator
 from glasswork.core.types import Array, Table
 from glasswork.tune.estimators import fresh
-
 
 #: Wide numeric rows are compared by this many weighted sums.
 _BANDS = 8

@@ -85,7 +85,7 @@ class Learner(BaseEstimator):
         if y is None:
             raise GlassworkError("Learner requires y to be passed, but the target y is None.")
         X, y = native(X), np.asarray(native(y))
-        scales = self.scales().fit(X, y)
+        scales = self.scales().fit(X, y, sample_weight)
         X, y = scales.inputs_of(X), scales.outputs_of(y)
         self.apart_ = self.fits_outputs_apart(y)
         self.models_ = [
@@ -124,7 +124,9 @@ class Learner(BaseEstimator):
     def fit_folds(
         self, X: Table, y: Array, splits: Sequence[Split], sample_weight: Array | None = None
     ) -> list[Self]:
-        scales = [self.scales().fit(take(X, train), y[train]) for train, _ in splits]
+        scales = [
+            self.scales().fit(take(X, train), y[train], take(sample_weight, train)) for train, _ in splits
+        ]
         models = self.model.fit_folds(*_end_to_end(scales, X, y, splits, sample_weight))
         return [self.assembled(own, [model]) for own, model in zip(scales, models, strict=True)]
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import has_fit_parameter
 
 from glasswork.core.frames import is_sparse
 from glasswork.core.types import Array, Table
@@ -16,17 +17,17 @@ class Scales(BaseEstimator):
         self.inputs = inputs
         self.outputs = outputs
 
-    def fit(self, X: Table, y: Array) -> Self:
+    def fit(self, X: Table, y: Array, sample_weight: Array | None = None) -> Self:
         if self.inputs is not None:
             self.inputs_ = clone(self.inputs)
             if is_sparse(X) and getattr(self.inputs, "with_mean", False):
                 self.inputs_.set_params(with_mean=False)  # Centring would fill in every zero.
             if _is_deep(X):
-                self.inputs_.fit(_columns(X))
+                _fit(self.inputs_, _columns(X), None, sample_weight)
             else:
-                self.inputs_.fit(X, y)
+                _fit(self.inputs_, X, y, sample_weight)
         if self.outputs is not None:
-            self.outputs_ = clone(self.outputs).fit(_columns(y))
+            self.outputs_ = _fit(clone(self.outputs), _columns(y), None, sample_weight)
         return self
 
     def inputs_of(self, X: Table) -> Table:
@@ -41,6 +42,14 @@ class Scales(BaseEstimator):
 
     def in_original_units(self, prediction: Array) -> Array:
         return prediction if self.outputs is None else _through(self.outputs_.inverse_transform, prediction)
+
+
+def _fit(scaler: Any, values: Table, y: Array | None, weight: Array | None) -> Any:
+    if weight is None or not has_fit_parameter(scaler, "sample_weight"):
+        return scaler.fit(values, y)
+    # A series has a row here for each of its steps.
+    steps = len(values) // len(weight) if y is None else 1
+    return scaler.fit(values, y, sample_weight=np.repeat(weight, steps) if steps > 1 else weight)
 
 
 def _is_deep(X: Table) -> bool:

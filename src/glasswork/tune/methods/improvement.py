@@ -11,6 +11,7 @@ from glasswork.core.seeds import generator
 from glasswork.core.types import Array
 from glasswork.tune.engine import Candidate, Engine
 from glasswork.tune.estimators import Params, params_key
+from glasswork.tune.pruning import LEAST_COMPLETE
 from glasswork.tune.space import Space
 
 _SPREAD_OUT, _NEARBY = 128, 384
@@ -25,17 +26,14 @@ def explore(engine: Engine, space: Space, seed: int, batch: int) -> None:
         return
     random = generator(seed, "bayes")
     tried = np.empty((0, len(surface.axes)))
-    proposals = _new(surface, _first_positions(len(surface.axes), random), engine, set())
+    opening = list(_new(surface, _first_positions(len(surface.axes), random), engine, set()))
     # The first few are enough to prune the rest by.
-    opening = list(proposals)
-    rounds = [opening[:4], opening[4:]]
-    while (
-        chosen := rounds.pop(0)
-        if rounds and rounds[0]
-        else _next_round(surface, tried, engine, batch, random)
-    ):
+    engine.run(Candidate(params) for _, params in opening[: LEAST_COMPLETE + 1])
+    chosen = opening
+    while chosen:
         engine.run(Candidate(params) for _, params in chosen)
         tried = np.vstack([tried, *(position for position, _ in chosen)])
+        chosen = _next_round(surface, tried, engine, batch, random)
     # Only a nearly exhausted finite space gets here.
     rest = space.grid() if space.size < np.inf else space.draws(seed)
     while left := list(islice((params for params in rest if not engine.has_tried(params)), batch)):
@@ -86,13 +84,15 @@ def _new(
 
 
 def _warped(losses: Array) -> Array:
-    """Failures count as the worst, and a logarithm keeps very bad trials from flattening the good ones."""
+    """Failures count as the worst. A logarithm and a ceiling keep bad trials from flattening the good ones."""
     known = np.isfinite(losses)
     if not known.any():
         return np.zeros(len(losses))
     excess = np.where(known, losses, losses[known].max()) - losses[known].min()
     typical = np.median(excess[excess > 0]) if excess.any() else 1.0
-    return np.log(excess / typical + 0.5) + ~known
+    warped = np.log(excess / typical + 0.5) + ~known
+    ceiling = np.quantile(warped, 0.7)
+    return np.minimum(warped, ceiling) if ceiling > warped.min() else warped
 
 
 def _next_round(
@@ -130,7 +130,9 @@ def _pool(leaders: Array, random: np.random.Generator) -> Array:
     steps = random.normal(size=shape) * 0.02 * 20 ** random.random((_NEARBY, 1))
     moved = random.random(shape) < max(0.6, 1 / shape[1])
     nearby = leaders[random.integers(len(leaders), size=_NEARBY)] + steps * moved
-    return np.vstack([random.random((_SPREAD_OUT, shape[1])), np.clip(nearby, 0, 1)[moved.any(axis=1)]])
+    # Steps bounce off the walls. Clipping would pile points there, where the model is always least sure.
+    inside = np.abs((nearby + 1) % 2 - 1)
+    return np.vstack([random.random((_SPREAD_OUT, shape[1])), inside[moved.any(axis=1)]])
 
 
 def expected_improvement(mean: Array, deviation: Array, best: float) -> Array:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from glasswork.core.fingerprint import fingerprint
 from glasswork.core.estimators import fit
+from glasswork.core.fingerprint import fingerprint
 from glasswork.tune.estimators import Params, class_name, fresh, with_params
 from glasswork.tune.sharing.parts import Fitted, Rows
 
@@ -193,7 +193,7 @@ def _pipeline(
 
 
 def _scale(scales: Any, rows: Rows) -> Rows:
-    scales.fit(rows.X, rows.y)
+    scales.fit(*rows[:3])
     return Rows(scales.inputs_of(rows.X), scales.outputs_of(rows.y), rows.weight, scales.inputs_of(rows.test))
 
 
