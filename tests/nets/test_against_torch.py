@@ -49,6 +49,7 @@ def test_activations(activation):
     "options",
     [
         {"loss": "mae"},
+        {"layers": [Dense(35), Dense(70), Dense(3)], "batch_size": 9},
         {"loss": nets.Huber(0.4)},
         {"clip_norm": 0.2, "clip_value": 0.1},
         {"schedule": nets.Cosine(warmup=1), "validation_split": 0.2, "batch_size": 500},

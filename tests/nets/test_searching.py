@@ -102,3 +102,24 @@ def test_sequence_classifiers_are_tuned_for_f1_under_a_device_cap():
     found = gw.tune.search(net, None, X, y, method="grid", objective="f1", cv=2, n_jobs=2)
     assert found.best_params["learning_rate"] == 0.05
     assert found.best_score > 0.7
+
+
+def test_a_journal_brings_back_promoted_networks(tmp_path):
+    def search(**options):
+        net = NetRegressor([Dense(gw.Int(2, 9))], optimizer=gw.Choice([Adam(), gw.nets.AdamW()]), epochs=9)
+        options |= {"method": "hyperband", "objective": "rmse", "cv": 2, "n_jobs": 1}
+        return [
+            (trial.params, trial.score) for trial in gw.tune.search(net, None, *table(), **options).trials
+        ]
+
+    search(journal=tmp_path / "journal", trials=5)
+    assert search(journal=tmp_path / "journal") == search()
+
+
+@pytest.mark.slow
+def test_processes_give_the_same_search_as_one_thread():
+    options = {"method": "random", "trials": 6, "objective": "mae", "cv": 2}
+    one, two = (
+        gw.tune.search(searchable(epochs=5), None, *table(), n_jobs=count, **options) for count in (1, 2)
+    )
+    assert [trial.score for trial in one.trials] == [trial.score for trial in two.trials]

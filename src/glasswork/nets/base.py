@@ -34,6 +34,7 @@ class Net(Settings):
 
     network_: Network
     state_: State
+    classes_: Array
     #: The shape of one row of y, or of a classifier's raw scores.
     output_shape_: tuple[int, ...]
 

@@ -75,7 +75,9 @@ def check_weights(sample_weight: Any, rows: int) -> Array:
 def standardise(values: Array) -> Scaling:
     """Each channel's mean and standard deviation, over rows and positions alike."""
     channels = values.reshape(-1, values.shape[-1])
-    centre, spread = channels.mean(axis=0, dtype=np.float64), channels.std(axis=0, dtype=np.float64)
+    centre = channels.mean(axis=0, dtype=np.float64)
+    centred = channels - centre
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(channels))
     spread[spread <= 1e-13 * np.abs(centre)] = 1  # A constant, up to rounding.
     positions = len(channels) // len(values)
     return Scaling(np.tile(centre, positions), np.tile(spread, positions))

@@ -1,5 +1,6 @@
 """The two scikit-learn estimators."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,8 @@ from glasswork.core.model import Link, apply_link
 from glasswork.core.types import Array, Table
 from glasswork.nets.base import Net
 from glasswork.nets.data import check_inputs
-from glasswork.nets.layers import Dense, spell
+from glasswork.nets.layers import spell
 from glasswork.nets.parts import check_number
-
-_ONE_LAYER = (Dense(100),)
 
 
 class NetRegressor(RegressorMixin, Net):
@@ -51,33 +50,6 @@ class NetRegressor(RegressorMixin, Net):
 
     _losses = ("mse", "mae", "huber")
 
-    def __init__(
-        self,
-        layers: Any = _ONE_LAYER,
-        *,
-        optimizer: Any = "adam",
-        learning_rate: Any = None,
-        loss: Any = "mse",
-        epochs: Any = 100,
-        batch_size: Any = 32,
-        schedule: Any = "constant",
-        weight_decay: Any = None,
-        clip_norm: Any = None,
-        clip_value: Any = None,
-        validation_split: Any = None,
-        validate_on: str = "random",
-        early_stopping: Any = None,
-        patience: Any = None,
-        scale: Any = True,
-        shuffle: Any = True,
-        engine: str = "auto",
-        device: Any = "cpu",
-        per_device: int = 4,
-        threads: int = 1,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
-
     def predict(self, X: Table) -> Array:
         """Values in the shape and the units of the y that it was fitted to."""
         return self._raw(X).reshape(-1, *self.output_shape_)
@@ -103,6 +75,7 @@ class NetRegressor(RegressorMixin, Net):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class NetClassifier(ClassifierMixin, Net):
     """A neural network for two classes or more. Labels may be of any kind, and need no encoding.
 
@@ -114,36 +87,10 @@ class NetClassifier(ClassifierMixin, Net):
     """
 
     _losses = ("cross_entropy",)
-    class_weight: Any
-    classes_: Array
 
-    def __init__(
-        self,
-        layers: Any = _ONE_LAYER,
-        *,
-        optimizer: Any = "adam",
-        learning_rate: Any = None,
-        loss: Any = "cross_entropy",
-        class_weight: Any = None,
-        epochs: Any = 100,
-        batch_size: Any = 32,
-        schedule: Any = "constant",
-        weight_decay: Any = None,
-        clip_norm: Any = None,
-        clip_value: Any = None,
-        validation_split: Any = None,
-        validate_on: str = "random",
-        early_stopping: Any = None,
-        patience: Any = None,
-        scale: Any = True,
-        shuffle: Any = True,
-        engine: str = "auto",
-        device: Any = "cpu",
-        per_device: int = 4,
-        threads: int = 1,
-        random_state: Any = 0,
-    ) -> None:
-        self._store(locals())
+    _: KW_ONLY
+    loss: Any = "cross_entropy"
+    class_weight: Any = None
 
     def predict(self, X: Table) -> Array:
         """The likeliest label of each row."""

@@ -33,7 +33,9 @@ class Scaling(NamedTuple):
         return cls(np.zeros(columns), np.ones(columns))
 
     def apply(self, matrix: Array) -> Array:
-        return (matrix - self.centre) / self.spread
+        centred = matrix - self.centre
+        centred /= self.spread
+        return centred
 
 
 class _Affine(NamedTuple):
@@ -128,7 +130,14 @@ class Network:
             for name, shape in shapes.items():
                 if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
                     raise ValueError(f"its {name} do not fit its layers")
-        except (ValueError, TypeError, LookupError, RecursionError) as error:
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            NotImplementedError,
+            RecursionError,
+        ) as error:
             raise GlassworkError(f"The stored network is damaged: {error}") from error
         return cls(layout, arrays["weights"], Scaling(*arrays["inputs"]), Scaling(*arrays["outputs"]))
 

@@ -1,13 +1,15 @@
 """A network estimator's parameters: their search spaces, and their checks."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
 from glasswork.core.errors import GlassworkError, check_choice, check_count, check_share, listing, unknown
 from glasswork.core.space import Dimension
 from glasswork.nets.devices import find_devices
+from glasswork.nets.layers import Dense
 from glasswork.nets.losses import Huber
 from glasswork.nets.optimizers import OPTIMIZERS, USUAL_RATES, AdamW, Optimizer
 from glasswork.nets.parts import check_flag, check_number
@@ -18,34 +20,33 @@ from glasswork.nets.training import Recipe
 _USUAL_PATIENCE, _USUAL_SHARE = 10, 0.1
 
 
+@dataclass(eq=False, repr=False)
 class Settings(BaseEstimator):
     """The half of a network estimator that knows no data."""
 
-    layers: Any
-    optimizer: Any
-    learning_rate: Any
-    loss: Any
-    epochs: Any
-    batch_size: Any
-    schedule: Any
-    weight_decay: Any
-    clip_norm: Any
-    clip_value: Any
-    validation_split: Any
-    validate_on: Any
-    early_stopping: Any
-    patience: Any
-    scale: Any
-    shuffle: Any
-    engine: Any
-    device: Any
-    per_device: Any
-    threads: Any
-    random_state: Any
-    _losses: tuple[str, ...]
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+    layers: Any = (Dense(100),)
+    _: KW_ONLY
+    optimizer: Any = "adam"
+    learning_rate: Any = None
+    loss: Any = "mse"
+    epochs: Any = 100
+    batch_size: Any = 32
+    schedule: Any = "constant"
+    weight_decay: Any = None
+    clip_norm: Any = None
+    clip_value: Any = None
+    validation_split: Any = None
+    validate_on: Any = "random"
+    early_stopping: Any = None
+    patience: Any = None
+    scale: Any = True
+    shuffle: Any = True
+    engine: Any = "auto"
+    device: Any = "cpu"
+    per_device: Any = 4
+    threads: Any = 1
+    random_state: Any = 0
+    _losses: ClassVar[tuple[str, ...]]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters; if `deep`, also every value inside them, under keys such as `layers__0__units`."""

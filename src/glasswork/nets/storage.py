@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Mapping
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,10 @@ def unpack(arrays: Mapping[str, Array]) -> dict[str, Any]:
     facts, types, seed, steps, untrained_loss = _read_text(arrays["facts"])
     weights = np.array(arrays.get("last_weights", network.weights), dtype=np.float32)
     moments = np.array(arrays["moments"], dtype=np.float32, order="C")
-    if weights.shape != (network.layout.size,) or moments.shape != (2, network.layout.trained):
+    layout = network.layout
+    found = weights.shape, moments.shape, prod(facts["output_shape_"]), len(facts.get("classes_", ()))
+    classes = max(2, layout.outputs) if "classes_" in facts else 0
+    if found != ((layout.size,), (2, layout.trained), layout.outputs, classes):
         raise GlassworkError("The stored network is damaged: its training state does not fit its layers.")
     history = [Epoch(*row) for row in arrays["history"].tolist()]
     best = network.weights if "last_weights" in arrays else None

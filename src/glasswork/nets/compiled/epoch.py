@@ -132,11 +132,11 @@ def _backward(stack: Array, weights: Array, scratch: Scratch, rows: int) -> None
         own, gradient = weights[operation["start"] :], scratch.gradient[operation["start"] :]
         slopes = matrix(flat, rows, width)
         if operation["kind"] == LINEAR:
+            if index > 0:  # First, while the gradient's room is free.
+                products.slope_in_values(flat, own, spare, gradient, rows, before, width)
             products.slope_in_kernel(scratch.values[index], flat, gradient, rows, before, width)
             _column_sums(slopes, gradient[before * width :])
-            if index > 0:
-                products.slope_in_values(flat, own, spare, rows, before, width)
-                flat, spare = spare, flat
+            flat, spare = spare, flat
         elif operation["kind"] == NORMALISE:
             _normalise_back(own, gradient, matrix(kept, rows, width), scratch.precisions[index], slopes)
         else:

@@ -88,6 +88,19 @@ def _row_by_row(left: Array, right: Array, out: Array) -> None:
                 out[own, p], out[own, q], out[own, r], out[own, s] = sums[place]
 
 
+@fast_kernel
+def _transpose(source: Array, out: Array) -> None:
+    for row in range(0, len(source), 4):
+        p, q, r, s = _four(row, len(source))
+        for j in range(source.shape[1]):
+            out[j, p], out[j, q], out[j, r], out[j, s] = (
+                source[p, j],
+                source[q, j],
+                source[r, j],
+                source[s, j],
+            )
+
+
 @inline
 def forward(values: Array, kernel: Array, out: Array, rows: int, inputs: int, outputs: int) -> None:
     if HAS_WIDE_REGISTERS:
@@ -105,9 +118,15 @@ def slope_in_kernel(values: Array, slopes: Array, out: Array, rows: int, inputs:
 
 
 @inline
-def slope_in_values(slopes: Array, kernel: Array, out: Array, rows: int, inputs: int, outputs: int) -> None:
+def slope_in_values(
+    slopes: Array, kernel: Array, out: Array, room: Array, rows: int, inputs: int, outputs: int
+) -> None:
+    """`room` is working space the size of the kernel."""
     left, right = matrix(slopes, rows, outputs), matrix(kernel, inputs, outputs)
-    if HAS_WIDE_REGISTERS:
-        _row_by_row(left, right, matrix(out, rows, inputs))
-    else:
+    if not HAS_WIDE_REGISTERS:
         np.dot(left, right.T, matrix(out, rows, inputs))
+    elif 4 * rows < outputs:
+        _row_by_row(left, right, matrix(out, rows, inputs))
+    else:  # Enough rows, or dot products too short, for turning the kernel over to pay.
+        _transpose(right, matrix(room, outputs, inputs))
+        _tiled(slopes, outputs, _ONE, room, out, rows, outputs, inputs)
