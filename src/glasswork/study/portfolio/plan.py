@@ -19,6 +19,7 @@ from glasswork.study.portfolio.task import Candidate, Learner, Problem, Size, be
 
 # What one booster may cost on a table of ordinary size, in the rough seconds of `rounds_for`.
 _BOOSTER_SECONDS = 1.0
+_PENALTIES = ("ridge", "stiffness", "shrinkage")
 
 
 def rounds_for(size: Size, leaves: int, share: float) -> int:
@@ -77,7 +78,7 @@ def second_round(
     small = size.rows <= 4000 and size.columns <= 100
     if small and not any(problem.monotone) and (additive.loss < 1.1 * booster.loss or not problem.classifies):
         base = additive.learner if problem.classifies or additive.loss < booster.loss else None
-        learners.insert(0, RandomTrees(count=min(60, 100_000 // size.rows), base=base))
+        learners.insert(0, RandomTrees(count=trees, base=base))
     if class_weights:
         learners += [Reweighted(base, power) for base in (additive.learner, scout) for power in (0.5, 1.0)]
     return learners

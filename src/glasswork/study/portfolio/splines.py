@@ -50,9 +50,21 @@ class Splines(Learner):
             allowed=task.allowed,
             check=task.clock.check,
         )
+        if self.knots == 2:
+            models = [_extended(model, task.problem.kinds) for model in models]
         return Fit(
             [Predictor.of(_made_monotone(model, task.problem.monotone), task.outputs) for model in models]
         )
+
+
+def _extended(model: Additive, kinds: tuple[str, ...]) -> Additive:
+    """Straight lines go on for half their length at each end, and only then level off against stray values."""
+    knots, heights = model.knots.copy(), model.heights.copy()
+    for first, count, kind in zip(model.start, np.diff(model.start), kinds, strict=False):
+        if kind == "number" and count == 2:
+            for ends in (knots[first : first + 2], heights[first : first + 2]):
+                ends[:] = 2 * ends - ends.mean(axis=0)
+    return replace(model, knots=knots, heights=heights)
 
 
 def _made_monotone(model: Additive, directions: tuple[int, ...]) -> Additive:
