@@ -97,7 +97,7 @@ def _axis_title(text: str, panels: Panels) -> str:
 
 def predicted(name: str, panels: Panels) -> Chart:
     table, notes = _points(panels, ("train", "test"))
-    axis = alt.Axis(tickCount=4)
+    axis = alt.Axis(tickCount=4, labelFlush=False, labelSeparation=8)
     base = plot(table).encode(
         x=alt.X("actual:Q", title=_axis_title("Actual", panels), scale=_FREE, axis=axis)
     )
@@ -154,7 +154,7 @@ def confusion(name: str, fold: Fold, classes: Array) -> Chart:
         "share:Q",
         title="Share of the actual class",
         scale=alt.Scale(domain=[0, 1]),
-        legend=alt.Legend(format="%"),
+        legend=alt.Legend(format="%", values=[0, 0.5, 1]),
     )
     chart = base.mark_rect().encode(color=shade, tooltip=["actual:N", "predicted:N", "rows:Q"])
     if len(classes) <= _MOST_COUNTED_CLASSES:

@@ -73,7 +73,11 @@ def line_up(
     common = reference.problem
 
     def on_common_folds(estimator: Any, params: Params, X: Table) -> Search:
-        terms = {"cv": common.splits, "objective": common.objective, "sample_weight": common.weight}
+        terms: dict[str, Any] = {
+            "cv": common.splits,
+            "objective": common.objective,
+            "sample_weight": common.weight,
+        }
         space = {name: Fixed(value) for name, value in params.items()}
         return search(estimator, space, X, common.y, refit=False, **(options | terms))
 
@@ -92,10 +96,12 @@ def line_up(
         for key in changes:
             if key not in known:
                 raise unknown(f"{name} parameter", key, known)
-        terms = [fingerprint(problem.splits, problem.objective, problem.weight) for problem in (own, common)]
+        digests = [
+            fingerprint(problem.splits, problem.objective, problem.weight) for problem in (own, common)
+        ]
         for place, trial in enumerate(found.top(top), 1):
             scored = trial
-            if terms[0] != terms[1]:
+            if digests[0] != digests[1]:
                 scored = on_common_folds(own.estimator, own.defaults | trial.params, own.X).best
             contenders[name if place == 1 else f"{name} #{place}"] = Contender(
                 found, trial, changes, scored.fold_scores

@@ -1,5 +1,6 @@
 """Optuna's TPE, asked for positions on our axes."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -30,15 +31,12 @@ def _explore(engine: Engine, space: Space, seed: int, batch: int) -> None:
     spare = space.draws(seed, "tpe")
     while True:
         chosen: dict[str, tuple[Params, Any]] = {}
-
-        def is_new(params: Params, chosen: dict[str, Any] = chosen) -> bool:
-            return not engine.has_tried(params) and params_key(params) not in chosen
-
         for _ in range(batch):
             asked = (_ask(study, space) for _ in range(_ATTEMPTS))
-            pick = next((pair for pair in asked if is_new(pair[0])), None)
-            if pick := pick or next(((params, None) for params in spare if is_new(params)), None):
-                chosen[params_key(pick[0])] = pick
+            for params, told in chain(asked, ((params, None) for params in spare)):
+                if not engine.has_tried(params) and (key := params_key(params)) not in chosen:
+                    chosen[key] = params, told
+                    break
         if not chosen:
             return
         trials = engine.run(Candidate(params) for params, _ in chosen.values())
