@@ -52,10 +52,8 @@ def case_browser():
             page.wait_for_selector(".axis", state="attached")
             yield Row("First lines drawn, from the server being up", time.perf_counter() - started, target=2)
             page.wait_for_selector("#lines[data-done=true]")
-            yield Row("All 10,000 lines drawn", time.perf_counter() - started)
-            page.wait_for_selector(".cluster")
-            yield Row("Strategies shown", time.perf_counter() - started)
             _settle(page)
+            yield Row("All 10,000 lines and their strategies", time.perf_counter() - started)
 
             track = page.locator("[data-axis=prediction] .track").bounding_box()
             third = np.quantile(study.predict_proba(table)[:, 1], 2 / 3)

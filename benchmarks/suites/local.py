@@ -113,5 +113,6 @@ def case_faithfulness():
     from examples.lemon_table import lemon_table
 
     for line in lemon_table(rows=40, fresh=5000, n_jobs=1).itertuples():
-        job = f"{line.data}, width {line.width:g} (± {line.lemon_noise:.3f}; our LIME {line.lime:.3f}, theirs {line.lime_published:.3f})"
+        lime = f"our LIME {line.lime:.3f}, theirs {line.lime_published:.3f}"
+        job = f"{line.data}, width {line.width:g} (± {line.lemon_noise:.3f}; {lime})"
         yield Row(job, np.round(line.lemon, 3), "published LEMON", line.lemon_published, unit="")

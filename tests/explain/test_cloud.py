@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestRegressor
@@ -28,3 +29,19 @@ def test_categories_and_many_classes():
     labels = (table.c.cat.codes + (table.n > 0)) % 3
     model = as_model(HistGradientBoostingClassifier(max_iter=4).fit(table, labels))
     assert np.allclose(cloud_function(model, 1)(table), model.predict(table), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "cells", [np.arange(5.0), np.arange(300.0), np.array([-1, 0.5, 2, 2.5, np.inf, np.nan])]
+)
+def test_few_codes_many_codes_and_cells_that_are_no_code(cells):
+    tree = trees.Tree(
+        left=np.array([1, -1, 3, -1, -1]),
+        right=np.array([2, -1, 4, -1, -1]),
+        feature=np.zeros(5, dtype=int),
+        threshold=np.array([0, 0, 2.0, 0, 0]),
+        value=np.arange(5.0)[:, None],
+        categories={0: np.array([0, 4, 200])},
+    )
+    forest, matrix = trees.Forest.from_trees([tree]), np.random.default_rng(0).choice(cells, (900, 1))
+    assert (CloudForest(forest, n_jobs=1).raw(matrix) == forest.raw(matrix)).all()

@@ -21,6 +21,11 @@ from tests.explain.local_cases import claims
         (Condition("n"), "n is not missing", [1, 1, 1, 0]),
         (Condition("c", levels=("a b", "Cash")), "c is a b or Cash", [1, 1, 0, 0]),
         (Condition("c", levels=("Cash",), negated=True), "c is not Cash", [1, 0, 1, 0]),
+        (
+            Condition("c", levels=("a b", "Cash"), negated=True, missing=True),
+            "c is neither a b nor Cash (or is missing)",
+            [0, 0, 1, 1],
+        ),
         (Condition("c", word="cash"), 'c contains "cash"', [0, 1, 0, 0]),
     ],
 )

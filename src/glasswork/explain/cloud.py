@@ -27,9 +27,9 @@ class CloudForest:
             columns = np.array(matrix[rows].T, dtype=float, order="C")
             if not np.isnan(forest.gap_marker).all():
                 columns[columns == forest.gap_marker[:, None]] = np.nan
-            raw = np.repeat(forest.offset[:, None], columns.shape[1], axis=1)
+            raw = np.repeat(forest.offset[:, None], ROWS, axis=1)
             add_cloud_values(forest.splits, forest.value, forest.output, columns, raw)
-            return raw.T
+            return raw[:, : columns.shape[1]].T
 
         return np.concatenate(map_blocks(block, len(matrix), self.n_jobs, ROWS))
 

@@ -15,14 +15,6 @@ _WORDS, _BUCKETS = 32, 128
 #: The most rows in one call.
 ROWS = 64 * _WORDS
 _ONE, _SIX, _LAST = np.uint64(1), np.uint64(6), np.uint64(63)
-# Multiplying a power of two by a de Bruijn sequence puts a distinct pattern in the top six bits.
-_DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
-_POSITIONS = np.argsort([((int(_DE_BRUIJN) << bit) % 2**64) >> 58 for bit in range(64)]).astype(np.uint8)
-
-
-@inline
-def _lowest_bit(word: np.uint64) -> np.uint64:
-    return np.uint64(_POSITIONS[((word & (~word + _ONE)) * _DE_BRUIJN) >> np.uint64(58)])
 
 
 @inline
@@ -32,8 +24,11 @@ def _bucket(cell: float, least: float, scale: float) -> np.uint64:
 
 
 @kernel
-def _index(cells: Array, below: Array, starts: Array, members: Array, ranges: Array) -> None:
-    """Sort one column into buckets. `below[b]` is the rows in earlier buckets, and `below[-1]` the gaps."""
+def _index(cells: Array, below: Array, starts: Array, members: Array, ranges: Array) -> bool:
+    """Sort one column into buckets. `below[b]` is the rows in earlier buckets, and `below[-1]` the gaps.
+
+    Returns whether each bucket holds one value only, as it does for the codes of a category.
+    """
     least, most = np.inf, -np.inf
     for cell in cells:
         if abs(cell) < 1e300:
@@ -55,16 +50,20 @@ def _index(cells: Array, below: Array, starts: Array, members: Array, ranges: Ar
     for row in range(len(cells)):
         starts[buckets[row]] -= 1
         members[starts[buckets[row]]] = row
+    for row in range(len(cells)):
+        if buckets[row] < _BUCKETS and cells[row] != cells[members[starts[buckets[row]]]]:
+            return False
+    return True
 
 
 @kernel
 def add_cloud_values(splits: Splits, value: Array, output: Array, columns: Array, raw: Array) -> None:
-    """Add each row's leaf values to `raw`, outputs × rows. `columns` is columns × rows, at most `ROWS` of them."""
+    """Add each row's leaf values to `raw`, outputs × `ROWS`. `columns` is columns × rows, at most `ROWS` of them."""
     count, rows = columns.shape
     # Only the columns that a split reads are indexed, so the rest of this memory is never touched.
     below = np.empty((count, _BUCKETS + 2, _WORDS), np.uint64)
     starts, members = np.empty((count, _BUCKETS + 1), np.uint16), np.empty((count, rows), np.uint16)
-    ranges, indexed = np.empty((count, 2)), np.zeros(count, np.bool_)
+    ranges, indexed, coded = np.empty((count, 2)), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
     everyone, left = np.zeros(_WORDS, np.uint64), np.empty(_WORDS, np.uint64)
     for position in range(rows):
         everyone[position >> 6] |= _ONE << np.uint64(position & 63)
@@ -81,32 +80,55 @@ def add_cloud_values(splits: Splits, value: Array, output: Array, columns: Array
                 for part in range(value.shape[1]):
                     amount, target = value[node, part], np.uint64(output[tree] + part)
                     for word in range(_WORDS if amount != 0 else 0):
-                        bits = reaching[at, word]
-                        while bits:
-                            raw[target, np.uint64(64 * word) + _lowest_bit(bits)] += amount
-                            bits &= bits - _ONE
+                        bits, first = reaching[at, word], np.uint64(64 * word)
+                        if bits:
+                            # All 64 at once, in vector instructions, beats finding the set ones.
+                            for lane in range(64):
+                                raw[target, first + np.uint64(lane)] += (
+                                    amount if (bits >> np.uint64(lane)) & _ONE else 0.0
+                                )
                 top -= 1
                 continue
             column, threshold = splits.feature[node], splits.threshold[node]
-            if threshold != threshold:
+            if not indexed[column]:
+                coded[column] = _index(
+                    columns[column], below[column], starts[column], members[column], ranges[column]
+                )
+                indexed[column] = True
+            gaps = np.uint64(0) - np.uint64(splits.missing_left[node])
+            if threshold != threshold and coded[column]:
+                # A bucket's first row speaks for it. Each change of side flips all the rows before it.
                 for word in range(_WORDS):
-                    bits, left[word] = reaching[at, word], 0
-                    while bits:
-                        bit = _lowest_bit(bits)
-                        cell = columns[column, np.uint64(64 * word) + bit]
-                        left[word] |= np.uint64(goes_left(splits, node, cell)) << bit
-                        bits &= bits - _ONE
+                    left[word] = below[column, _BUCKETS + 1, word] & gaps
+                member, side = np.uint64(0), False
+                while member < starts[column, _BUCKETS]:
+                    cell = columns[column, members[column, member]]
+                    bucket = _bucket(cell, ranges[column, 0], ranges[column, 1])
+                    member, flips = (
+                        np.uint64(starts[column, bucket + _ONE]),
+                        goes_left(splits, node, cell) != side,
+                    )
+                    for word in range(_WORDS if flips else 0):
+                        left[word] ^= below[column, bucket, word]
+                    side ^= flips
+                for word in range(_WORDS if side else 0):
+                    left[word] ^= below[column, _BUCKETS, word]
+            elif threshold != threshold:
+                left[:] = 0
+                for row in range(rows):
+                    left[row >> 6] |= np.uint64(goes_left(splits, node, columns[column, row])) << np.uint64(
+                        row & 63
+                    )
             else:
-                if not indexed[column]:
-                    _index(columns[column], below[column], starts[column], members[column], ranges[column])
-                    indexed[column] = True
-                gaps = np.uint64(0) - np.uint64(splits.missing_left[node])
                 bucket = _bucket(threshold, ranges[column, 0], ranges[column, 1])
+                last = np.uint64(starts[column, bucket + _ONE])
+                if coded[column] and last > starts[column, bucket]:
+                    bucket += np.uint64(columns[column, members[column, last - _ONE]] <= threshold)
                 for word in range(_WORDS):
                     left[word] = below[column, bucket, word] | (below[column, _BUCKETS + 1, word] & gaps)
-                for member in range(starts[column, bucket], starts[column, bucket + _ONE]):
-                    row = np.uint64(members[column, np.uint64(member)])
-                    left[row >> _SIX] |= np.uint64(columns[column, row] <= threshold) << (row & _LAST)
+                for place in range(starts[column, bucket], 0 if coded[column] else np.int64(last)):
+                    own = np.uint64(members[column, np.uint64(place)])
+                    left[own >> _SIX] |= np.uint64(columns[column, own] <= threshold) << (own & _LAST)
             any_left = any_right = np.uint64(0)
             for word in range(_WORDS):
                 left[word] &= reaching[at, word]

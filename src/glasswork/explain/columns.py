@@ -74,5 +74,5 @@ def spell(value: Any) -> str:
         return value.strftime("%Y-%m-%d" if value == value.normalize() else "%Y-%m-%d %H:%M:%S")
     if isinstance(value, float | np.floating):
         # Years and codes read better without a separator.
-        return f"{value:,.12g}" if abs(value) >= 10_000 else f"{value:.12g}"
+        return f"{value:,.12g}" if abs(float(value)) >= 10_000 else f"{value:.12g}"
     return str(value)

@@ -66,7 +66,7 @@ class Condition:
         if self.levels == () and not self.negated:
             return f"{self.feature} is missing"
         if self.levels:
-            test = f"{self.feature} {'is not' if self.negated else 'is'} {_alternatives(self.levels)}"
+            test = f"{self.feature} is {_alternatives(self.levels, self.negated)}"
         elif self.word is not None:
             test = f'{self.feature} {"lacks" if self.negated else "contains"} "{self.word}"'
         elif self.low is not None and self.high is not None:
@@ -77,7 +77,9 @@ class Condition:
             test = f"{self.feature} ≤ {spell(self.high)}"
         else:
             return f"{self.feature} is not missing"
-        return f"{test} (or missing)" if self.missing else test
+        if not self.missing:
+            return test
+        return f"{test} (or is missing)" if self.negated else f"{test} (or missing)"
 
 
 @dataclass(frozen=True)
@@ -205,8 +207,11 @@ def _both(first: Condition, second: Condition) -> Condition:
     return replace(first, levels=kept, missing=missing)
 
 
-def _alternatives(levels: tuple[Any, ...]) -> str:
+def _alternatives(levels: tuple[Any, ...], negated: bool) -> str:
     names = [spell(level) for level in levels[:_LEVELS_SPELLED]]
     if len(levels) > _LEVELS_SPELLED:
         names[-1] = f"one of {len(levels) - _LEVELS_SPELLED + 1} others"
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} or {names[-1]}"
+    if len(names) == 1:
+        return f"not {names[0]}" if negated else names[0]
+    most = ", ".join(names[:-1])
+    return f"neither {most} nor {names[-1]}" if negated else f"{most} or {names[-1]}"

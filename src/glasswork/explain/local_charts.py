@@ -1,6 +1,6 @@
 """Charts of surrogates, rules and strategies."""
 
-from textwrap import shorten
+from textwrap import shorten, wrap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -54,9 +54,9 @@ def rules_chart(result: "Rules") -> Chart:
             labels.append(
                 (
                     step,
-                    lane + 0.18,
-                    lane + 0.31,
-                    ("and " if step > 1 else "if " if step else "") + text,
+                    lane + 0.26,
+                    lane + 0.34,
+                    _wrap(("and " if step > 1 else "if " if step else "") + text),
                     note,
                     name,
                 )
@@ -82,7 +82,7 @@ def rules_chart(result: "Rules") -> Chart:
     words = plot(pd.DataFrame(labels, columns=["x", "upper", "lower", "text", "note", "name"])).encode(
         x=x, tooltip="name:N"
     )
-    names = words.mark_text(align="left", color=INK, fontWeight="bold", limit=_STEP_WIDTH - 8).encode(
+    names = words.mark_text(align="left", color=INK, fontWeight="bold", lineBreak="\n", dy=-18).encode(
         y="upper:Q", text="text:N"
     )
     notes = words.mark_text(align="left", color=GREY).encode(y="lower:Q", text="note:N")
@@ -90,6 +90,11 @@ def rules_chart(result: "Rules") -> Chart:
         width=_STEP_WIDTH * max(steps, 2), height=_RULE_HEIGHT * len(result) or 10
     )
     return finish(chart, "Rules near this row", [result.headline(), *result.remarks()])
+
+
+def _wrap(text: str) -> str:
+    """Exactly two lines, the text sitting on the lower one."""
+    return "\n".join(["", *wrap(text, 32, max_lines=2, placeholder="…")][-2:])
 
 
 def strategies_chart(result: "Strategies") -> Chart:

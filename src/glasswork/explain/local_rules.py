@@ -94,8 +94,15 @@ class Rules(Result):
 
     def frame(self) -> pd.DataFrame:
         lines = [
-            (str(rule), rule.importance, rule.coverage, rule.precision, *rule.precision_interval)
-            + (rule.data_coverage, rule.data_precision)
+            (
+                str(rule),
+                rule.importance,
+                rule.coverage,
+                rule.precision,
+                *rule.precision_interval,
+                rule.data_coverage,
+                rule.data_precision,
+            )
             for rule in self.rules
         ]
         names = [

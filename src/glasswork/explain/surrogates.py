@@ -1,7 +1,7 @@
 """A simple model that copies any model near one row, with its faithfulness."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -81,8 +81,8 @@ class Surrogate(Result):
     width: float
     leaves: tuple[tuple[Rule, float], ...]
     region: Neighbourhood
-    _model: Model = field(kw_only=True)
-    _simple: Simple = field(kw_only=True)
+    _model: Model
+    _simple: Simple
 
     @property
     def trusted(self) -> bool:
@@ -205,11 +205,23 @@ def surrogate(
         weights[region.moving] /= spread.deviation[region.moving]
     r2, interval = _faithfulness(truth, residuals, z)
     return Surrogate(
-        *(tuple(region.names), weights, effects, effects - z * errors, effects + z * errors),
-        *(r2, interval, float(np.sqrt(np.mean(residuals**2))), flat, float(own[0, position]), label),
-        *(kind, sampler, kernel, width),
-        _leaves(simple, region, train) if isinstance(simple, SmallTree) else (),
-        region,
+        features=tuple(region.names),
+        weights=weights,
+        effects=effects,
+        low=effects - z * errors,
+        high=effects + z * errors,
+        r2=r2,
+        r2_interval=interval,
+        rmse=float(np.sqrt(np.mean(residuals**2))),
+        flat=flat,
+        prediction=float(own[0, position]),
+        output=label,
+        kind=kind,
+        sampler=sampler,
+        kernel=kernel,
+        width=width,
+        leaves=_leaves(simple, region, train) if isinstance(simple, SmallTree) else (),
+        region=region,
         _model=model,
         _simple=simple,
     )

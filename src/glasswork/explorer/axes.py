@@ -120,13 +120,9 @@ class Axis:
         if self.levels is not None and (
             value is None or (isinstance(value, str) and len(value) <= _LONGEST_TEXT)
         ):
-            known = (
-                self.levels[[self.show(level) == value for level in self.levels]]
-                if self.kind == "category"
-                else []
-            )
-            if len(known):
-                return known.iloc[:1].reset_index(drop=True)
+            for position, level in enumerate(self.levels if self.kind == "category" else ()):
+                if self.show(level) == value:
+                    return self.levels.iloc[[position]].reset_index(drop=True)
             return pd.Series(
                 [np.nan if value is None else value], dtype=self.dtype if self.dtype == "str" else object
             )

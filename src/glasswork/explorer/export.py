@@ -7,7 +7,8 @@ import pandas as pd
 
 from glasswork.core import page
 from glasswork.core.charts import BLUE, INK, ORANGE, Chart, alt, finish, plot
-from glasswork.explain.columns import as_cells
+from glasswork.explain import LocalRule
+from glasswork.explain.columns import as_cells, spell
 from glasswork.explorer.query import Query
 from glasswork.explorer.review import evidence, find_rules
 from glasswork.explorer.subject import Subject
@@ -33,10 +34,7 @@ def export(subject: Subject, query: Query) -> dict[str, str]:
         )
     if found["actual"] is not None:
         cards.append(_card(found["actual"], f"recorded as {subject.target}"))
-    now, before = (
-        [page.format_cell(cell) or "missing" for cell in case.values(row)]
-        for row in (case.row, case.original)
-    )
+    now, before = ([spell(cell) for cell in case.values(row)] for row in (case.row, case.original))
     changes = [
         f"{name} from {old} to {new}"
         for name, old, new in zip(subject.features, before, now, strict=True)
@@ -54,13 +52,18 @@ def export(subject: Subject, query: Query) -> dict[str, str]:
         page.tag("div", *cards, kind="cards"),
         page.section("Why", page.figure(result.chart())),
         page.section("If one value were different", *_curves(subject, found, case.position)),
-        page.section("Rules", page.figure(rules.chart())),
+        page.section("Rules", page.figure(rules.chart()), page.bullets(map(_in_words, rules))),
         page.section(
             "All values",
             page.table(table.sort_values("contribution", key=abs, ascending=False), limit=len(table)),
         ),
     )
     return {"name": f"case-{case.number}.html", "page": document}
+
+
+def _in_words(rule: LocalRule) -> str:
+    low, high = rule.precision_interval
+    return f"{rule}: precision {rule.precision:.1%} ({low:.1%} to {high:.1%}) on fresh samples."
 
 
 def _card(figure: str, label: str) -> str:
@@ -124,4 +127,4 @@ def _curve(subject: Subject, feature: dict[str, Any], found: dict[str, Any], pos
         own = pd.DataFrame({"x": cells([feature["at"]]), "y": [found["prediction"]]})
         line += plot(own).mark_circle(color=INK, size=90, opacity=1).encode(x=x, y=y)
     chart = alt.layer(bars, line).resolve_scale(y="independent").properties(width=380, height=150)
-    return finish(chart, f"{feature['name']} = {page.format_cell(feature['value']) or 'missing'}"[:60])
+    return finish(chart, f"{feature['name']} = {spell(feature['value'])}"[:60])

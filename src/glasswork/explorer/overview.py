@@ -69,7 +69,7 @@ class Overview:
         took = max(time.monotonic() - started, 1e-6)
         self._quickest = min(self._quickest, took)
         # A call may have a fixed cost of more than a step, which would otherwise keep the steps at one row.
-        pace = max(_STEP_SECONDS, 2 * self._quickest) / took
+        pace = max(_STEP_SECONDS, 3 * self._quickest) / took
         self._step = max(1, int(len(frame) * min(pace, 16)))
 
     def selected(self, query: Query) -> Array:
@@ -85,8 +85,8 @@ class Overview:
                 values = self.lines[: len(chosen), columns[key]].astype(float)
                 chosen &= ~((values < low) | (values > high))
         if (strategy := query.get("strategy", int)) is not None and self.strategies is not None:
-            labels = np.concatenate([self.strategies.labels, np.full(len(chosen), -1)])
-            chosen &= labels[: len(chosen)] == strategy
+            labels = self.strategies.labels[: len(chosen)]
+            chosen = chosen[: len(labels)] & (labels == strategy)
         return chosen
 
     @cached_property

@@ -102,6 +102,7 @@ def context(subject: Subject, query: Query) -> dict[str, Any]:
         ],
         "slices": [part._asdict() for part in slices(subject.model, case.position, near, grids)],
         "prediction": near.prediction,
+        "copied": near.predict(case.row)[0],
         "nearby": subject.model.function(nearby)[:, case.position] if len(nearby) else [],
     }
 

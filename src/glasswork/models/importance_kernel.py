@@ -6,6 +6,8 @@ whatever the number of columns. The loops have no branch that depends on the dat
 time and kept only if it counts, and all detours advance together, which lets the processor overlap them.
 """
 
+from typing import Any
+
 import numpy as np
 
 from glasswork.core.jit import kernel
@@ -74,7 +76,7 @@ def add_shuffled_changes(
                 kept = np.uint64(0)
                 for at in range(active):
                     detour = walking[at]
-                    here = np.uint32(detours[detour, _NODE])
+                    here: Any = np.uint32(detours[detour, _NODE])
                     column = feature[here]
                     reader = detours[detour, np.uint32(group_of[column] == detours[detour, _GROUP])]
                     cell = flat[reader + column]

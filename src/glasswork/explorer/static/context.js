@@ -30,7 +30,7 @@ function draw() {
   const layout = JSON.stringify([size, axes.map(({ name, low, high, levels }) => [name, low, high, levels])]);
   // Cells are kept through a drag, which would end with them.
   if (layout !== built && (!known.dragging || cells.length !== axes.length ** 2)) build(axes, size, layout);
-  const range = extent([latest.prediction, ...slices.flatMap((slice) => slice.model.flat())]);
+  const range = extent([latest.prediction, latest.copied, ...slices.flatMap((slice) => slice.model.flat())]);
   for (const cell of cells) {
     const [across, up] = [axes[cell.column], axes[cell.row]];
     const names = [...new Set([Math.min(cell.row, cell.column), Math.max(cell.row, cell.column)])].map((at) => axes[at].name);

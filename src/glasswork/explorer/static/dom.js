@@ -26,6 +26,9 @@ export function fill(element, ...children) {
 /** Text that is cut short where it does not fit, and shown whole on hover. */
 export const clipped = (text, tag = "span") => html(tag, { class: "clip", title: text }, text);
 
+/** A name that may wrap between the words of its snake_case or CamelCase. */
+export const breakable = (name) => name.split(/(?<=[_.])|(?<=[a-z])(?=[A-Z])/).map((part) => [part, html("wbr")]);
+
 export const empty = (text) => html("p", { class: "empty" }, text);
 
 /** Set a control's value, unless the user is typing in it. */

@@ -26,11 +26,14 @@ export const percent = (share, decimals = 0) => (share === null ? "–" : `${(10
 
 export const day = (days) => new Date(days * DAY).toISOString().slice(0, 10);
 
-export const cell = (value) => (value === null ? "missing" : typeof value === "number" ? number(value, 4) : value);
+/** Years and codes read better without a separator. */
+const plain = (value, digits) => (Math.abs(value) < 10_000 ? number(value, digits).replace(",", "") : number(value, digits));
+
+export const cell = (value) => (value === null ? "missing" : typeof value === "number" ? plain(value, 4) : value);
 
 /** A place along a feature's axis, in few characters. */
 export function tick(axis, place) {
   if (axis.levels) return cell(axis.levels[Math.round(place)]);
-  if (axis.kind === "date") return day(place);
-  return Math.abs(place) >= 10_000 && Math.abs(place) < 1e12 ? compact.format(place) : number(place).replace(",", "");
+  if (axis.kind === "date") return axis.high - axis.low > 120 ? day(place).slice(0, 7) : day(place).slice(5);
+  return Math.abs(place) >= 10_000 && Math.abs(place) < 1e12 ? compact.format(place) : plain(place, 4);
 }

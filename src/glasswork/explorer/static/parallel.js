@@ -1,6 +1,6 @@
 // Parallel coordinates: an axis for the prediction, one for each feature's contribution, and one for R².
 
-import { fill, find, html, onArrows, onDrag, onResize, svg } from "./dom.js";
+import { breakable, fill, find, html, onArrows, onDrag, onResize, svg } from "./dom.js";
 import { count, number, percent } from "./format.js";
 import { clamp, extent, percentage, polyline, scale, shade, ticks } from "./plot.js";
 import { drawLines } from "./raster.js";
@@ -89,7 +89,7 @@ function makeAxis(key) {
   const [brush, marks] = [html("div", { class: "brush" }), html("div", { class: "marks" })];
   const help = `${title(key)}. Up and down arrows move a selection, left and right resize it, and Escape clears it.`;
   const track = html("div", { class: "track", tabindex: 0, role: "group", "aria-label": help, style: { inset: `${PADDING}px -11px` } }, marks, brush);
-  const label = html("span", { class: "name", title: title(key) }, title(key));
+  const label = html("span", { class: "name", title: title(key) }, breakable(title(key)));
   const element = html("div", { class: key.startsWith("f:") ? "axis" : "axis main", "data-axis": key }, label, track);
   const axis = { key, element, label, brush, marks };
   const shares = () => state.brushes[key]?.map(scale(...axis.range)).map((share) => clamp(share, 0, 1));

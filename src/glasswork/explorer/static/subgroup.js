@@ -38,7 +38,9 @@ function difference(axis) {
 export function render(lines) {
   const ready = hasSelection() && lines.done > 0 && (state.strategy === null || lines.labels !== null);
   [found.hidden, prompt.hidden] = [!ready, ready];
-  if (ready) load({ ...lines.request, ...selection(), upto: lines.done, labelled: lines.labels?.length });
+  // While lines still arrive, ask again only when their number has doubled, or every answer would be overtaken.
+  const arrived = lines.done === lines.total ? lines.done : 2 ** Math.floor(Math.log2(lines.done));
+  if (ready) load({ ...lines.request, ...selection(), upto: state.strategy === null ? arrived : lines.labels.length });
 }
 
 fill(find(".content", panel), found, prompt);
