@@ -4,11 +4,14 @@ import resource
 import subprocess
 import sys
 import warnings
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 from joblib import parallel_config
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -34,14 +37,14 @@ def _blobs(classes, rows=(6000, 4000)):
     return *helpers.blobs(rows[0], even, 0, features=10), *helpers.blobs(rows[1], even, 1, features=10)
 
 
-def _quapy(name, X, y, fastest=False):
-    """QuaPy's method, fitted: as it comes, or with its quickest solver."""
+def _quapy(name, X, y):
+    """QuaPy's method, fitted, with its quickest solver."""
     from quapy.method import aggregative, non_aggregative
 
     if name == "HDx":
         binary = len(np.unique(y)) == 2
         return (non_aggregative.DMx.HDx() if binary else non_aggregative.DMx()).fit(X, y)
-    options = {"solver": "exact-cc"} if fastest and name in ("ACC", "PACC", "BBSE") else {}
+    options = {"solver": "exact-cc"} if name in ("ACC", "PACC", "BBSE") else {}
     method = getattr(aggregative, {"BBSE": "BBSEhard"}.get(name, name))(LogisticRegression(), **options)
     method.fit(X, y)
     return method
@@ -107,7 +110,7 @@ def _race(name, X, y, X_test, y_test, label):
     ours = (
         quantify.HDx(**({} if binary else {"bins": 8})) if name == "HDx" else getattr(quantify, name)()
     ).fit(X, y)
-    theirs, pool = _quapy(name, X, y, fastest=True), quapy.data.LabelledCollection(X_test, y_test)
+    theirs, pool = _quapy(name, X, y), quapy.data.LabelledCollection(X_test, y_test)
 
     def with_quapy(samples):
         protocol = quapy.protocol.UPP(pool, 500, max(samples, 2))
@@ -156,7 +159,8 @@ def case_many():
 
 def case_search():
     """The classic search, end to end with the refit: PCC on the reviews, 20 settings, 1,000 samples of 500 from a
-    held-out 40%. mlquantify's search needs dense rows and classifies every sample anew, so 20,000 of its predictions stand for it.
+    held-out 40%. mlquantify's search needs dense rows and classifies every sample anew,
+    so 20,000 of its predictions stand for it.
     """
     import quapy
     from mlquantify.counting import PCC
@@ -203,7 +207,7 @@ def case_interval():
             X_test[:rows],
             5 if name == "KDEyML" else 500,
         )
-        theirs = AggregativeBootstrap(_quapy(name, X, y, fastest=True), n_test_samples=resamples)
+        theirs = AggregativeBootstrap(_quapy(name, X, y), n_test_samples=resamples)
         theirs.quantifiers, theirs.confidence_level = [theirs.quantifier], 0.95
         ours.estimate(batch)
         with parallel_config("sequential"):
@@ -239,27 +243,45 @@ def case_stream():
 
 
 def case_error():
-    """Mean absolute error on the same samples of 500, each library fitting its own logistic regression with its
-    defaults. Two classes: the reviews. Five: Gaussians, 1,500 training rows. There are 300 samples, or 30 for
-    KDEy, EDy and HDx. One training set decides each row, so ratios near 1 are ties.
+    """Mean absolute error on 200 samples of 500, over 20 random splits of the reviews, or 10 draws of five Gaussian
+    classes with 1,500 training rows. QuaPy's solvers are too slow for that many, and tests show that ours give its
+    estimates on the same scores. So "QuaPy's way" is our solver with its defaults and its way of scoring: errors
+    from five folds, and the batch scored by one refit. CC, PCC and HDx are the same computation in both.
     """
-    warnings.simplefilter("ignore")
-    for label, names, (X, y, X_test, y_test) in (
-        ("reviews", BINARY, _reviews()),
-        ("5 classes", MANY, _blobs(5, (1500, 4000))),
+    X, y, X_test, y_test = _reviews()
+    whole, labels = sparse.vstack([X, X_test]).tocsr(), np.concatenate([y, y_test])
+    halves = (
+        train_test_split(whole, labels, test_size=0.4, stratify=labels, random_state=seed)
+        for seed in range(20)
+    )
+    draws = (
+        (*helpers.blobs(1500, [0.2] * 5, seed), *helpers.blobs(2000, [0.2] * 5, 100 + seed))
+        for seed in range(10)
+    )
+    for label, names, sets in (
+        ("reviews", BINARY[2:], ((a, c, b, d) for a, b, c, d in halves)),
+        ("5 classes", MANY[2:-1], draws),
     ):
-        for name in names:
-            samples = quantify.UPP(500, 30 if name[:3] in ("KDE", "EDy", "HDx") else 300).sample(y_test)
-            ours = quantify.HDx(bins=8) if name == "HDx" else getattr(quantify, name)()
-            found, theirs = (
-                quantify.evaluate(ours.fit(X, y), X_test, y_test, protocol=samples),
-                _quapy(name, X, y),
+        errors = []
+        for X, y, *test in sets:
+            scorer = quantify.PACC().fit(X, y).scorer_
+            refit = replace(scorer, models=[LogisticRegression().fit(X, y)])
+            theirs = {"EMQ": {"calibration": None}, "KDEyML": {"bandwidth": 0.1}}
+            pairs = [
+                (
+                    getattr(quantify, name)().adopt(scorer),
+                    getattr(quantify, name)(**theirs.get(name, {})).adopt(refit),
+                )
+                for name in names
+            ]
+            errors.append(
+                [
+                    [quantify.evaluate(one, *test, protocol=quantify.UPP(500, 200)).error() for one in pair]
+                    for pair in pairs
+                ]
             )
-            scores, step = (
-                (X_test, theirs.predict) if name == "HDx" else (theirs.classify(X_test), theirs.aggregate)
-            )
-            error = np.abs([step(scores[rows]) for rows in samples] - found.true).mean()
-            yield Row(f"{name}, {label}", found.error(), "QuaPy", error, unit="")
+        for name, (ours, theirs) in zip(names, np.mean(errors, axis=0), strict=True):
+            yield Row(f"{name}, {label}", ours, "QuaPy's way", theirs, unit="")
 
 
 def case_reviews():

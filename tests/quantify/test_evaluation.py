@@ -129,7 +129,7 @@ def test_charts_draw_what_was_measured(classes):
     assert len(found["PCC"].frame()) == 60 * classes
     for kind in ("diagonal", "bias", "shift"):
         assert "PACC" in found.chart(kind).to_json(validate=False)
-    assert "Bias: 0" in found["PACC"].chart("bias", label=0).to_json(validate=False)
+    assert "Bias: class 0" in found["PACC"].chart("bias", label=0).to_json(validate=False)
     assert "Prevalences of 400 rows" in fitted[1].estimate(pool[0]).chart().to_json(validate=False)
 
 

@@ -170,6 +170,14 @@ def test_hellinger_between_densities(mix):
     assert quantify.KDEyHD("precomputed").fit(held, y).predict(batch) == pytest.approx(expected, abs=0.015)
 
 
+def test_the_default_bandwidth_narrows_for_timid_scores():
+    training, batch = scores(3000, [0.5, 0.5], 0, 0.2), scores(3000, [0.2, 0.8], 1, 0.2)[0]
+    fitted = quantify.KDEyML("precomputed").fit(*training)
+    assert fitted.predict(batch)[1] == pytest.approx(0.8, abs=0.04)
+    assert fitted.restage(bandwidth=0.1).predict(batch)[1] > 0.9
+    assert fitted.fit(*scores(3000, [0.5, 0.5], 0)).bandwidth_ == 0.1
+
+
 def test_threshold_family():
     held, y, members, batch = setting([0.3, 0.7])
     cutoffs = np.unique(held[:, 1])[:0:-1]
@@ -235,7 +243,7 @@ def test_matches_quapy_on_the_same_scores(name, mix):
     theirs = getattr(aggregative, {"BBSE": "BBSEhard"}.get(name, name))(classifier, fit_classifier=False)
     theirs.val_split = None
     ours = getattr(quantify, name)(
-        classifier, cv="prefit", **({"calibration": None} if name == "EMQ" else {})
+        classifier, cv="prefit", **{"EMQ": {"calibration": None}, "KDEyML": {"bandwidth": 0.1}}.get(name, {})
     )
     for one in (ours, theirs):
         one.fit(np.log(held), y)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from glasswork.quantify.estimates import Estimate, GroupEstimates
     from glasswork.quantify.evaluation import Evaluation
 
-_SHARE = alt.Axis(format=".0%")
+_SHARE = alt.Axis(format=".0%", labelSeparation=6, labelOverlap=True)
 _SHIFT_COLOURS = {"prior": ORANGE, "covariate": BLUE, "either": GREEN}
 _MOST_GROUPS = 60
 
@@ -77,7 +77,9 @@ def groups_chart(result: "GroupEstimates") -> Chart:
     width = 260 if result.positive is None else 520
     chart = chart.properties(width=width, height=220 if dated else alt.Step(18 if len(largest) > 8 else 28))
     title = (
-        f"Prevalence of {result.classes[result.positive]}" if result.positive is not None else "Prevalences"
+        f"Prevalence of class {result.classes[result.positive]}"
+        if result.positive is not None
+        else "Prevalences"
     )
     subtitle = (
         f"{100 * result[result.groups[0]].confidence:g}% intervals. The dashed line is the training rows."
@@ -107,7 +109,7 @@ def _long(evaluations: "dict[str, Evaluation]", label: Any) -> pd.DataFrame:
 def _finish_classes(chart: Chart, frame: pd.DataFrame, title: str, subtitle: str) -> Chart:
     if frame["class"].nunique() > 1:
         return finish(_by_class(chart.properties(width=220)), title, subtitle)
-    return finish(chart, f"{title}: {frame['class'].iloc[0]}", subtitle)
+    return finish(chart, f"{title}: class {frame['class'].iloc[0]}", subtitle)
 
 
 def _method_colour(evaluations: "dict[str, Evaluation]", **options: Any) -> alt.Color:
@@ -123,7 +125,8 @@ def diagonal_chart(evaluations: "dict[str, Evaluation]", label: Any) -> Chart:
     )
     base, unit = plot(bins.reset_index()), alt.Scale(domain=[0, 1])
     lines = base.encode(
-        alt.X("true:Q", title="True prevalence", axis=_SHARE, scale=unit), _method_colour(evaluations)
+        alt.X("true:Q", title="True prevalence", axis=_SHARE, scale=unit),
+        _method_colour(evaluations, legend=alt.Legend(symbolOpacity=1)),
     )
     chart = alt.layer(
         base.mark_line(color=GREY, strokeDash=[4, 3], strokeWidth=1).encode(x="true:Q", y="true:Q"),

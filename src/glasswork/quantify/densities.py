@@ -2,6 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class _Kernel:
     def __init__(self, centres: Array, bandwidth: float) -> None:
         self._scale = 1 / bandwidth
         # Single precision is twice as fast, and enough while the exponent's terms stay below about 1,000.
-        self._type = np.float32 if bandwidth >= 0.03 else np.float64
+        self._type: Any = np.float32 if bandwidth >= 0.03 else np.float64
         # Numbers near underflow are very slow to compute with. Within the simplex, only narrow kernels give them.
         self._underflows = bandwidth < 0.12 or centres.min() < 0
         scaled = centres * self._scale
@@ -53,11 +54,13 @@ class ClassDensities:
             raise GlassworkError(f"bandwidth must be a number from 0.001 to 10; got {bandwidth!r}.")
         bandwidth = bandwidth * widen
         members = [scorer.held_out[scorer.codes == code] for code in range(len(scorer.classes))]
-        self._sizes = [len(rows) for rows in members]
-        self._kernels = [_Kernel(rows, bandwidth) for rows in members] if len(members) > 2 else []
+        self._sizes: list[int] = [len(rows) for rows in members]
+        self._kernels: list[_Kernel] = (
+            [_Kernel(rows, bandwidth) for rows in members] if len(members) > 2 else []
+        )
         if not self._kernels:
-            self._resolution = _STEPS * np.sqrt(2) / bandwidth
-            self._table = np.column_stack([self._tabulate(rows) for rows in members])
+            self._resolution: float = _STEPS * np.sqrt(2) / bandwidth
+            self._table: Array = np.column_stack([self._tabulate(rows) for rows in members])
 
     def _locate(self, scores: Array) -> tuple[Array, Array]:
         position = scores[:, 1].clip(0, 1) * self._resolution
@@ -86,17 +89,23 @@ class ClassDensities:
 
 @dataclass(eq=False, repr=False)
 class KDEyML(MaximumLikelihood):
-    """The mixture of the classes' kernel densities under which the batch is most likely."""
+    """The mixture of the classes' kernel densities under which the batch is most likely.
+
+    A kernel that is wide beside the scores' own spread pushes estimates towards 0 and 1. So by default
+    `bandwidth_` is 0.1, or 0.3 of the scores' spread if that is less.
+    """
 
     _: KW_ONLY
-    bandwidth: float = 0.1
+    bandwidth: float | None = None
 
     def _learn(self, scorer: Scorer) -> None:
-        self.densities_ = ClassDensities(scorer, self.bandwidth)
+        spread = float(np.sqrt(scorer.held_out.var(axis=0).sum()))
+        self.bandwidth_ = min(0.1, max(0.3 * spread, 0.001)) if self.bandwidth is None else self.bandwidth
+        self.densities_ = ClassDensities(scorer, self.bandwidth_)
 
     def _likelihood(self, scores: Array) -> Array:
         # A density of 1e-12 is added to each class, so that a row far from them all says nothing.
-        peak = (2 * np.pi * self.bandwidth**2) ** (-len(self.classes_) / 2)
+        peak = (2 * np.pi * self.bandwidth_**2) ** (-len(self.classes_) / 2)
         return self.densities_(scores) + 1e-12 / peak
 
 

@@ -16,7 +16,7 @@ from glasswork.quantify.base import Quantifier
 from glasswork.quantify.batches import Resampled
 from glasswork.quantify.errors import ERRORS, error_name, sample_errors
 from glasswork.quantify.protocols import UPP, Protocol
-from glasswork.quantify.scorer import ROWS_FOR_ALL_MODELS, one_hot, read_labels
+from glasswork.quantify.scorer import ROWS_FOR_ALL_MODELS, Scorer, one_hot, read_labels
 
 if TYPE_CHECKING:
     from glasswork.core.charts import Chart
@@ -119,7 +119,8 @@ def evaluate(quantifier: Quantifier, X: Table, y: Any, *, protocol: Any = None, 
     codes, classes = read_labels(X, y, quantifier.classes_)
     if not len(codes):
         raise GlassworkError("There are no rows to draw samples from.")
-    true, estimated, scores = [], [], {}
+    true, estimated = [], []
+    scores: dict[Scorer, Array] = {}
     for shares, index in _samples(UPP() if protocol is None else protocol, codes, len(classes), seed):
         pool, turns = X, None if len(codes) <= ROWS_FOR_ALL_MODELS else 0
         if index.size < len(codes):

@@ -133,7 +133,7 @@ class Reference:
             explained = sum(moves[at][0] for at in misfits) * np.sign(moved) >= abs(moved) / 2
             if explained or len(misfits) >= _BROAD or scores_misfit or any(stands[at] for at in misfits):
                 return "covariate", f"{evidence}.", 0.0
-            return "either", f"{evidence}, yet that does not account for its scores.", 0.5 if slid else 1.0
+            return "either", f"{evidence}, yet that does not account for its scores.", 0.5
         if scores_misfit:
             return "covariate" if slid else "either", "No mixture of the classes gives its scores.", 0.5
         if slid or any(stands):
@@ -173,7 +173,9 @@ class Reference:
         )
         variance += errors[0][2] + np.max([np.zeros(len(mean)), *(error[2] for error in errors[1:])], axis=0)
         worth = (value * (1 - value) + 1e-12) / (variance + 1e-12 / batch.rows)
-        return value, *wilson(value, worth, confidence)
+        low, high = wilson(value, worth, confidence)
+        # Half a row either way, since a small batch's own share comes in whole rows and is often none.
+        return value, (low - 0.5 / batch.rows).clip(0), (high + 0.5 / batch.rows).clip(max=1)
 
 
 def _beyond_noise(gap: Array, found: Inversion) -> float:

@@ -164,7 +164,7 @@ def choose_quantifier(
     if not splits or len(known) < 2:
         return None
     objective = quantify.ShiftError("mae", quantify.UPP(500, 60 if many else 200), seed)
-    options = {
+    options: dict[str, Any] = {
         "objective": objective,
         "cv": splits,
         "refit": False,
@@ -172,7 +172,7 @@ def choose_quantifier(
         "seed": seed,
         "n_jobs": n_jobs,
     }
-    table = []
+    table: list[dict[str, Any]] = []
     for name in names:
         estimator = getattr(quantify, name)("precomputed")
         found = tune.search(
