@@ -17,6 +17,7 @@ from glasswork.core.protocols import Split
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array
 from glasswork.decide.costs import cost_matrix
+from glasswork.study import checking
 from glasswork.study.evidence import Evidence
 from glasswork.study.portfolio.task import Problem
 from glasswork.study.portfolio.training import Effort, Trained, Trainer
@@ -68,9 +69,27 @@ def lay_out(data: Labelled, confidence: float, seed: int) -> Layout:
     rows = take(cells, fit), take(labels, fit)
     apart = {"groups": take(data.groups, fit), "time": take(data.moments, fit), "seed": seed}
     if len(fit) > _MOST_ROWS_TO_CROSS_VALIDATE:
-        return Layout(fit, floor, [tables.holdout(*rows, share=0.2, **apart)])
+        return _checked(data, Layout(fit, floor, [tables.holdout(*rows, share=0.2, **apart)]))
     count = int(np.clip(len(np.unique(units[fit])), 2, 5 if data.moments is None else 4))
-    return Layout(fit, floor, tables.folds(*rows, count=count, **apart))
+    return _checked(data, Layout(fit, floor, tables.folds(*rows, count=count, **apart)))
+
+
+def _checked(data: Labelled, layout: Layout) -> Layout:
+    """Refuse groups or times that leave only one class to learn from, or to be scored on."""
+
+    def is_mixed(rows: Array) -> bool:
+        return bool(np.ptp(data.target.values[rows]))
+
+    if data.target.classes is None:
+        return layout
+    scored = [layout.fit[test] for train, test in layout.splits if is_mixed(layout.fit[train])]
+    if scored and is_mixed(np.concatenate(scored)) and (layout.floor is None or is_mixed(layout.floor)):
+        return layout
+    where = "group" if data.moments is None else "period"
+    raise GlassworkError(
+        f"A class of {data.target.names[0]!r} is confined to one {where}, or nearly so, so no model can both learn it "
+        f"and be scored on it. Add rows of it from other {where}s, or do not split by this column."
+    )
 
 
 def build(
@@ -148,7 +167,8 @@ def build(
         floor_rows = scored(
             data.typed.iloc[layout.floor], target.values[layout.floor], take(data.groups, layout.floor)
         )
-    study = replace(study, floor_rows=floor_rows, test_rows=tested and scored(*tested))
+    record = replace(record, findings=checking.findings(study, typed, trained.rows))
+    study = replace(study, record=record, floor_rows=floor_rows, test_rows=tested and scored(*tested))
     if target.classes is None:
         return study
 
@@ -174,6 +194,7 @@ def _seconds_to_finish(data: Labelled) -> float:
     return (
         0.02
         + 5e-8 * data.typed.size
+        + checking.seconds_to_check(data.typed)
         + 1e-5 * min(len(data.typed), 50_000) * isinstance(data.goal, Floor)
         + 1.0 * isinstance(data.goal, Prevalence)
     )

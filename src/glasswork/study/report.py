@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from glasswork import decide, explain
-from glasswork.core.errors import listing
+from glasswork import decide, explain, sensitivity
+from glasswork.audit.outcome import findings_section
+from glasswork.core.errors import GlassworkError, listing
 from glasswork.core.goals import FBeta, Floor, parse_goal
 from glasswork.core.page import bullets, figure, format_cell, join, page, section, table, tag
 from glasswork.core.version import VERSION
@@ -35,6 +36,8 @@ _MEASURES = {
     "r2": ("R²", "the share of the variation that is explained", False),
 }
 _EXPLAINED_ROWS, _SAMPLED_ROWS = 200, 40
+# Global sensitivity takes this many predictions, fewer from a slow model, and none if the columns need too many.
+_RUNS, _TREE_WALKS, _SMOOTH_RUNS, _MOST_DRIVERS = 20_000, 16_000_000, 2000, 120
 
 
 def render(study: "Study", n_jobs: int) -> str:
@@ -49,6 +52,7 @@ def render(study: "Study", n_jobs: int) -> str:
         _performance(study),
         _threshold(study) if study.rule.positive is not None else "",
         _why(study, n_jobs),
+        _sensitivity(study),
         _findings(study),
         _leaderboard(study),
         _data(study),
@@ -132,7 +136,7 @@ def _performance(study: "Study") -> Markup:
                     f"Nine predictions in ten should fall within {format_cell(margin)} of the actual value.",
                 )
             )
-        parts.append(_row(charts.against_actual(study, worst), charts.errors(study, worst)))
+        parts.append(_row(*charts.residuals(study, worst)))
     elif study.rule.positive is not None:
         parts.append(_row(study.cutoff().chart("roc"), charts.calibration(study)))
     else:
@@ -208,13 +212,34 @@ def _why(study: "Study", n_jobs: int) -> Markup:
     )
 
 
-def _findings(study: "Study") -> str:
-    if not study.record.findings:
+def _sensitivity(study: "Study") -> str:
+    if study.background.shape[1] > _MOST_DRIVERS:
         return ""
-    lines = pd.DataFrame(study.record.findings)[["severity", "message", "advice", "code"]]
-    return section(
-        "What could go wrong", table(lines.set_axis(["Severity", "Finding", "What to do", "Code"], axis=1))
+    parts = study.predictor.parts
+    runs = min(_RUNS, _TREE_WALKS // max(sum(getattr(part.engine, "trees", 0) for part in parts), 1))
+    if any(part.view is not None for part in parts):
+        runs = min(runs, _SMOOTH_RUNS)
+    try:
+        found = sensitivity.drivers(
+            study, runs=max(runs, 1), confidence=study.record.confidence, seed=study.seed
+        )
+    except GlassworkError:  # The prediction never varies, or there are too few rows to draw from.
+        return ""
+    top = int(found.effects.argmax())
+    low, high = map(percent, found.effects_interval[top].clip(0, 1))
+    text = (
+        f"Of the variation in the predictions over rows like the training rows, {found.names[top]!r} has the largest "
+        f"share: {percent(min(found.effects[top], 1))} ({low} to {high}). Columns that move together share their credit, so one "
+        "that the model barely reads can still matter here."
     )
+    return section("Global sensitivity", tag("p", text), figure(found.chart()))
+
+
+def _findings(study: "Study") -> str:
+    if study.record.findings:
+        return findings_section(pd.DataFrame(study.record.findings))
+    text = "The quick checks for bias, weak spots and odd data found nothing. The command glasswork audit runs the rest."
+    return section("What could go wrong", tag("p", text))
 
 
 def _leaderboard(study: "Study") -> Markup:

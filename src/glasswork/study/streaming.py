@@ -6,6 +6,7 @@ import pandas as pd
 
 from glasswork import tables
 from glasswork.core.errors import check_count
+from glasswork.study.checking import DriftWatch
 from glasswork.study.study import Study
 from glasswork.study.wording import percent, sought
 from glasswork.tables.planning import IDENTIFIER
@@ -24,11 +25,13 @@ class Stream:
     def __post_init__(self) -> None:
         check_count("reasons", self.reasons, least=0)
         self._unread, self._flagged = tables.Unread(0, ()), 0
+        self._drift = DriftWatch(self.study)
 
     def predict(self, batch: pd.DataFrame) -> pd.DataFrame:
         study, frame = self.study, self.study.complete(batch)
         typed = study.cleaner.retype(frame)
         self._unread += study.cleaner.unread(frame)
+        self._drift.see(typed)
         table = study.tabulate(typed, self.reasons, self.interval, self.n_jobs)
         if study.threshold is not None:
             self._flagged += int((table["probability"] >= study.threshold).sum())
@@ -53,4 +56,4 @@ class Stream:
         done = f"Predicted {rows:,} rows."
         if self.study.threshold is not None and rows:
             done = f"Flagged {self._flagged:,} of {rows:,} rows ({percent(self._flagged / rows)}) for {sought(self.study)}."
-        return [*([repr(self._unread)] if self._unread else []), done]
+        return [*([repr(self._unread)] if self._unread else []), *self._drift.remarks(), done]
