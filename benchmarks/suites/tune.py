@@ -80,7 +80,7 @@ def case_neighbours() -> Iterator[Row]:
 
 
 def case_trees() -> Iterator[Row]:
-    """Five evenly spaced tree counts, five folds and a refit, with equal scores. The most to gain is 2.7×."""
+    """Five evenly spaced tree counts, five folds and a refit, with equal scores."""
     grid = {"n_estimators": [10, 20, 30, 40, 50]}
     yield grid_race("Random forest", RandomForestRegressor(random_state=0), grid, made_up(500, 10), 2)
     yield grid_race("Gradient boosting", GradientBoostingRegressor(random_state=0), grid, made_up(500, 10), 2)
@@ -177,7 +177,8 @@ def optuna_loss(estimator: Any, space: dict[str, Any], data: Any, objective: str
 def case_bayes() -> Iterator[Row]:
     """Optuna's default sampler makes 40 five-fold trials. Our default Bayesian search, which prunes, then gets a
     budget of 48% of the time that took. Each figure is a mean over five seeds; a loss is the best
-    cross-validated one found (for the digits, the error rate).
+    cross-validated one found (for the digits, the error rate). The method's constants were tried
+    on these tasks, with other seeds.
     """
     warnings.simplefilter("ignore")
     for job, estimator, space, data, objective in tuning_tasks():

@@ -84,15 +84,13 @@ def _new(
 
 
 def _warped(losses: Array) -> Array:
-    """Failures count as the worst. A logarithm and a ceiling keep bad trials from flattening the good ones."""
+    """Failures count as the worst, and a logarithm keeps very bad trials from flattening the good ones."""
     known = np.isfinite(losses)
     if not known.any():
         return np.zeros(len(losses))
     excess = np.where(known, losses, losses[known].max()) - losses[known].min()
     typical = np.median(excess[excess > 0]) if excess.any() else 1.0
-    warped = np.log(excess / typical + 0.5) + ~known
-    ceiling = np.quantile(warped, 0.7)
-    return np.minimum(warped, ceiling) if ceiling > warped.min() else warped
+    return np.log(excess / typical + 0.5) + ~known
 
 
 def _next_round(
