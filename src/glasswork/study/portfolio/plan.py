@@ -75,7 +75,13 @@ def second_round(
         learners += [boosted(12, 0.5, 2, random_cuts=True), boosted(8, 0.3)]
     if additive.loss < 1.1 * booster.loss:
         learners.append(boosted(12, 0.5, 0.5, base=additive.learner))
-    small = size.rows <= 4000 and size.columns <= 100
+    if additive.loss < booster.loss:
+        tuned: Any = additive.learner
+        for factor in (0.25, 4):
+            learners.append(replace(tuned, **{name: getattr(tuned, name) * factor for name in _PENALTIES}))
+    # Each node holds a value for every output, so many outputs leave room for fewer trees.
+    trees = min(60, 100_000 // size.rows, 800_000 // (size.rows * size.outputs))
+    small = trees >= 25 and size.columns <= 100
     if small and not any(problem.monotone) and (additive.loss < 1.1 * booster.loss or not problem.classifies):
         base = additive.learner if problem.classifies or additive.loss < booster.loss else None
         learners.insert(0, RandomTrees(count=trees, base=base))
