@@ -1,10 +1,13 @@
+import os
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -197,3 +200,15 @@ def test_whole_numbers_arrive_as_integers():
     np.testing.assert_allclose(found.main, [0.5, 1])
     model = gw.as_model(lambda rows: rows["code"].astype(str) == "7", features=["code"])
     assert sensitivity.propagate(model, pd.DataFrame({"code": [7, 7, 7, 8]})).mean == 0.75
+
+
+@pytest.mark.slow
+def test_slow_runs_go_to_other_processes(tmp_path):
+    def slow(a, b):
+        time.sleep(0.3)
+        return {"y": a + 2 * b, "process": os.getpid()}
+
+    inputs = {"a": stats.norm(), "b": gw.Int(1, 3)}
+    found = sensitivity.propagate(slow, inputs, n=24, n_jobs=2, journal=tmp_path / "journal")
+    np.testing.assert_allclose(found.data.y[:, 0], found.data.X @ [1, 2])
+    assert set(found.data.y[:, 1]) - {os.getpid()}

@@ -86,6 +86,11 @@ def hdmr(
         if fit:
             found[row] = _shares(*fit, terms, outputs[row])
     share, share_error, structural, structural_error = found.transpose(1, 0, 2)
+    # What a pair loses to its inputs' own functions by chance.
+    lost = np.abs(structural) * [
+        sum(len(bases[column]) for column in term) * (len(term) > 1) / count for term in terms
+    ]
+    share_error, structural_error = share_error + lost, structural_error + lost
     measures: dict[str, Any] = {
         "share": Estimate.around(share, critical(confidence) * share_error),
         "structural": Estimate.around(structural, critical(confidence) * structural_error),

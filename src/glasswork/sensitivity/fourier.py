@@ -118,9 +118,7 @@ class EfastDesign(Design):
         crossing = share(power[..., half - half // 3 : half + half // 3 + 1].sum(axis=-1))
         beyond = fast * np.arange(self.harmonics + 1, 2 * self.harmonics) % self.n
         aliased = power[..., np.minimum(np.minimum(beyond, self.n - beyond), power.shape[-1] - 1)]
-        cut_off = 2 * np.minimum(
-            share(aliased.sum(axis=-1)), share(harmonics[..., self.harmonics // 2 :].sum(axis=-1))
-        )
+        cut_off = np.minimum(2 * share(aliased.sum(axis=-1)), share(harmonics.sum(axis=-1)) / 2)
         measures: dict[str, Any] = {
             "first": estimate(harmonics.sum(axis=-1), crossing / 4, cut_off),
             "total": estimate(power[..., half + 1 :].sum(axis=-1), 2 * crossing + cut_off / 4, crossing),

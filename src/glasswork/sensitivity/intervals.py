@@ -8,6 +8,9 @@ from scipy.special import ndtri, stdtrit
 from glasswork.core.types import Array
 from glasswork.sensitivity.results import Estimate
 
+#: Allows for taking the narrower of two intervals, and for stopping when they happen to be narrow.
+_PICKING = 1.2
+
 
 def critical(confidence: float, freedom: float | None = None) -> float:
     """The normal or Student multiplier of a two-sided interval."""
@@ -40,7 +43,7 @@ def ratios(
         half_width = critical(confidence, count - 1) * np.sqrt(squares * count / (count - 1)) / whole
         if replicates > 1:
             spread = (tops - value[..., None] * bottoms).std(axis=-1, ddof=1) * np.sqrt(replicates) / whole
-            half_width = np.minimum(half_width, critical(confidence, replicates - 1) * spread)
+            half_width = _PICKING * np.minimum(half_width, critical(confidence, replicates - 1) * spread)
     return Estimate.around(value, half_width)
 
 
