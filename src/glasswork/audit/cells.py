@@ -48,7 +48,7 @@ def odd_cells(X: Table, *, seed: int = 0) -> Check:
     if not len(table):
         return Check("No cell disagrees with the rest of its row.", table, (), notes)
     counts = table["column"].value_counts()
-    verdict = f"{len(table):,} cell(s) disagree with the rest of their row, most of all in {listing(counts.index[:3])}."
+    verdict = f"Cells that disagree with the rest of their row: {len(table):,}, most of all in {listing(counts.index[:3])}."
     evidence = {"cells": len(table), "first": table.head(10).to_dict("records")}
     shares = (counts / len(frame)).rename("share").reset_index()
     return Check(
@@ -124,4 +124,4 @@ def _odd_levels(frame: pd.DataFrame) -> Iterator[_Odd]:
             continue
         usual, settled = counts.argmax(axis=1), (agreeing >= 10) & (agreeing >= 0.9 * totals)
         for row in np.flatnonzero((keys >= 0) & (codes >= 0) & settled[keys] & (codes != usual[keys])):
-            yield row, name, levels[usual[keys[row]]], given, float(-ndtri(broken / totals.sum() / 2))
+            yield int(row), name, levels[usual[keys[row]]], given, float(-ndtri(broken / totals.sum() / 2))

@@ -138,6 +138,8 @@ def _link_slopes(question: Question, explained: Array) -> Array:
     link, prediction = question.structure.link, question.model.function(question.frame)
     chosen = np.eye(prediction.shape[1])[explained]
     own = (chosen * prediction).sum(axis=1, keepdims=True)
+    if link == "logistic":
+        return np.asarray(chosen * own * (1 - own))
     if link in ("identity", "log"):
         return np.asarray(chosen * (own if link == "log" else 1))
     return np.asarray((own * (chosen - prediction))[:, int(link == "logit") :])

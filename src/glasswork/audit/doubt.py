@@ -126,7 +126,8 @@ def _intervals(rows: Tested, confidence: float, seed: int) -> _Describe:
     factor = _conformal(errors / scale(scaling.frame, scaling.prediction), confidence)
 
     def describe(frame: pd.DataFrame, prediction: Array) -> dict[str, Any]:
-        margins, columns = factor * scale(frame, prediction), {}
+        margins = factor * scale(frame, prediction)
+        columns: dict[str, Any] = {}
         for name, values, margin in zip(rows.targets, prediction.T, margins.T, strict=True):
             prefix = f"{name}_" * (len(rows.targets) > 1)
             columns |= {

@@ -115,7 +115,7 @@ def read_claims(frame: pd.DataFrame, directions: Mapping[str, int] | Sequence[st
         signs = [directions[given]] if isinstance(directions, Mapping) else [1, -1]
         if signs[0] not in (1, -1) or not numbers_in(frame[[name]]):
             raise GlassworkError(
-                f"Monotonicity takes columns of numbers that vary, each with 1 (never falls) or -1 (never rises). Check {name!r}."
+                f"Monotonicity takes varying numbers, with 1 (never falls) or -1 (never rises). Check {name!r}."
             )
         claims += [(name, int(sign)) for sign in signs]
     if not claims:

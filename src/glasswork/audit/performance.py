@@ -60,9 +60,9 @@ def of_scores(every: Tested, confidence: float, risk: float, seed: int) -> Check
     notes = [f"Scored on a sample of the {len(every):,} rows."] * (rows is not every)
     if rows.classes is not None and not rows.has_probabilities:
         notes.append("The model gives no probabilities, so calibration was not tested.")
-    value, low, high = map(format_cell, lines[rows.metric.name])
+    shown = "{} ({} to {}".format(*map(format_cell, lines[rows.metric.name]))
     return Check(
-        f"{rows.metric.name} is {value} ({low} to {high}, at {confidence * 100:g}%) on {len(rows):,} rows.",
+        f"{rows.metric.name} is {shown}, at {confidence * 100:g}%) on {len(rows):,} rows.",
         pd.DataFrame(
             [(name, *line) for name, line in lines.items()], columns=["measure", "value", "low", "high"]
         ),

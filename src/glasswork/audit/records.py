@@ -28,7 +28,7 @@ def data_quality(X: Table, y: Any = None) -> Check:
 def of_quality(frame: pd.DataFrame, target: Target | None, which: str = "rows") -> Check:
     numbers, markers = numbers_in(frame), tables.find_markers(frame)
     gaps = {str(name): float(share) for name, share in frame.isna().mean().items()}
-    findings = []
+    findings: list[Finding] = []
     if target is not None and target.classes is None:
         numbers |= dict(zip(target.names, target.values.T, strict=True))
     elif target is not None:
@@ -37,7 +37,9 @@ def of_quality(frame: pd.DataFrame, target: Target | None, which: str = "rows") 
         marked = frame[name].isin(values).to_numpy()
         numbers[name] = np.where(marked, np.nan, numbers.get(name, np.nan))
         message = f"{name!r} holds {values[0]:.12g}, a likely code for a gap, in {marked.sum():,} {which}."
-        findings.append(Finding("gap-marker", "warning", message, {"column": name, "values": values}))
+        # A large positive value may be a cap on real ones.
+        severity: Severity = "warning" if values[0] < 0 else "note"
+        findings.append(Finding("gap-marker", severity, message, {"column": name, "values": values}))
     far = {name: int(tables.outliers(values).sum()) for name, values in numbers.items()}
     if outlying := {name: count for name, count in far.items() if count}:
         message = f"Values far outside the rest of their column: {_largest(outlying, '{:,}')}."
@@ -118,7 +120,9 @@ def shared_rows(train: Table, test: Table, *, confidence: float = 0.95, seed: in
             len(shared) - 1, len(test) + len(train) // 2, len(shared) + twins // 2, len(test)
         )
         if p_value <= risk or _are_records(train, test, known, seed):
-            severity: Severity = "error" if share >= 0.02 else "warning" if share >= 0.002 else "note"
+            # A few repeats are no alarm where the training rows repeat each other about as often.
+            unusual = share >= 0.002 and (p_value <= risk or share > 4 * twins / len(train))
+            severity: Severity = "error" if share >= 0.02 else "warning" if unusual else "note"
             evidence = {"rows": len(shared), "share": share, "first": shared[:20].tolist()}
             findings.append(Finding("shared-rows", severity, verdict, evidence))
         else:

@@ -83,10 +83,11 @@ def missing(
     return of_missing(Tested.of(model, X, y, groups, metric, n_jobs), confidence, seed)
 
 
-def of_missing(every: Tested, confidence: float, seed: int) -> Check:
-    rows = every.affordable(every.frame.shape[1] + _SUSPECTS, seed)
+def of_missing(every: Tested, confidence: float, seed: int, among: Sequence[str] = ()) -> Check:
+    names = list(among) or list(every.frame.columns)
+    rows = every.affordable(len(names) + _SUSPECTS, seed)
     frame, lines, losses = rows.frame, [], {}
-    for name in frame.columns:
+    for name in names:
         prediction = _without(rows, name)
         if prediction is not None:
             losses[name] = rows.losses(prediction)
@@ -109,7 +110,7 @@ def of_missing(every: Tested, confidence: float, seed: int) -> Check:
                 f"{line['error_rise']:.0%}, against {_damage(rows, shuffled, confidence)[1]:.0%}."
             )
             findings.append(Finding("hurt-by-gaps", "note", message, dict(line)))  # type: ignore[arg-type]
-    if refused := [name for name in frame.columns if name not in losses]:
+    if refused := [name for name in names if name not in losses]:
         message = f"The model gives no prediction if there is a gap in {listing(refused, 4)}."
         findings.append(Finding("refuses-gaps", "note", message, {"columns": refused}))
     worst = table.iloc[0]
@@ -215,7 +216,7 @@ def of_stress(
             rise = rows.losses(prediction) - intact
             if (p_value := len(changes) * p_above_zero(rise - FRAGILE * lead, rows.units)) <= risk:
                 lost = float(rise.mean() / lead.mean())
-                message = f"Under {name} at a strength of only {strength:g}, the model loses {lost:.0%} of its lead over guessing."
+                message = f"Under {name} of strength {strength:g}, the model loses {lost:.0%} of its lead over guessing."
                 evidence = {"change": name, "strength": strength, "lost": lost, "p_value": p_value}
                 findings.append(Finding("fragile", "warning", message, evidence))
     table = pd.DataFrame(lines, columns=["change", "strength", "score", "error_rise", "low", "high"])

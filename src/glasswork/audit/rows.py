@@ -160,6 +160,8 @@ class Tested(Rows):
     def interval(
         self, metric: Metric, confidence: float, prediction: Array | None = None
     ) -> tuple[float, float, float]:
+        if metric.needs == "score" and not np.ptp(self.truth):  # One class cannot be ranked.
+            return np.nan, np.nan, np.nan
         return score_interval(
             metric,
             self.y,

@@ -79,7 +79,7 @@ def of_weak_spots(
     table = pd.DataFrame(lines, columns=_COLUMNS)
     measure = _measure(rows)
     return WeakSpots(
-        f"{len(table)} subgroup(s) have a larger {measure}."
+        f"Subgroups with a significantly larger {measure}: {len(table)}."
         if lines
         else "No subgroup does significantly worse.",
         table,

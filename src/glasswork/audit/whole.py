@@ -31,6 +31,10 @@ from glasswork.models.targets import Target
 _NO_TRAIN = "It needs the training rows: give train= (--train)."
 #: Without stated claims, this many of the most important columns are surveyed for monotonicity.
 _SURVEYED = 6
+#: Blanking a column costs a prediction, so a wider table has only its most important ones blanked.
+_BLANKED = 100
+#: Shuffling a column of a black box does too.
+_MOST_SHUFFLED = 500
 
 
 def check(
@@ -112,10 +116,10 @@ def check(
             for name in (name for name in CHECKS if name not in left_out):
                 try:
                     plan.done[name] = steps[name]()
-                except GlassworkError as error:
+                except ValueError as error:  # Also a model that refuses changed rows.
                     if asked.get(name) is not None:
                         raise
-                    skipped[name] = str(error)
+                    skipped[name] = f"{'It failed: ' * (not isinstance(error, GlassworkError))}{error}"
                 advance()
     unlabelled = count_rows(native(y)) - len(rows)
     notes = (f"{unlabelled:,} test rows have no outcome and were left out.",) * (unlabelled > 0)
@@ -152,14 +156,30 @@ class _Plan:
             "scores": lambda: of_scores(rows, confidence, self.risks["scores"], seed),
             "weak_spots": lambda: of_weak_spots(rows, self.risks["weak_spots"], seed),
             "uncertainty": lambda: of_uncertainty(rows, confidence, seed),
-            "reliance": lambda: robustness.of_reliance(rows, confidence, seed),
-            "missing": lambda: robustness.of_missing(rows, confidence, seed),
+            "reliance": self.reliance,
+            "missing": self.missing,
             "data_quality": self.data_quality,
             "odd_cells": lambda: odd_cells(rows.frame, seed=seed),
             "leaks": self.leaks,
             "shared_rows": self.shared_rows,
             "shift": self.shift,
         }
+
+    def reliance(self) -> Check:
+        if self.rows.frame.shape[1] > _MOST_SHUFFLED and self.rows.model.structure is None:
+            raise GlassworkError(
+                f"With over {_MOST_SHUFFLED} columns it is slow. To wait, call audit.reliance."
+            )
+        return robustness.of_reliance(self.rows, self.confidence, self.seed)
+
+    def missing(self) -> Check:
+        if self.rows.frame.shape[1] <= _BLANKED:
+            return robustness.of_missing(self.rows, self.confidence, self.seed)
+        if "reliance" not in self.done:
+            raise GlassworkError(f"With over {_BLANKED} columns it is slow. To wait, call audit.missing.")
+        among = self.done["reliance"].table["feature"].head(_BLANKED).tolist()
+        found = robustness.of_missing(self.rows, self.confidence, self.seed, among)
+        return replace(found, notes=(*found.notes, f"Only the {_BLANKED} most important columns were tried."))
 
     def stress(self, changes: dict[str, robustness.Transform], strengths: Sequence[float]) -> Check:
         if numbers_in(self.rows.frame, 11):

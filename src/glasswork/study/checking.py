@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 #: A table is sampled down to this many cells, or to `_FEWEST_ROWS` if that is more.
 _MOST_CELLS, _FEWEST_ROWS = 250_000, 1000
-_SECONDS_A_CELL, _SECONDS_A_COLUMN = 3e-7, 1.5e-3
+_SECONDS_A_CELL, _SECONDS_A_COLUMN = 3e-7, 2e-3
+#: With fewer rows the search would find only glaring faults, at several times the cost of all else.
+_ROWS_FOR_WEAK_SPOTS = 400
 #: The study holds only a few hundred training rows, so smaller shifts than this are mostly their luck.
 _LEAST_DRIFT, _DRIFT_CONFIDENCE = 0.12, 0.99
 _BATCH_ROWS, _FEWEST_BATCH_ROWS, _CHANGES_TOLD = 3000, 30, 3
@@ -53,11 +55,12 @@ def findings(study: "Study", typed: pd.DataFrame, held_out: Array) -> list[dict[
     )
     found = [
         *off_average(rows, risk * RISK_SHARES["scores"]),
-        *of_weak_spots(rows, risk * RISK_SHARES["weak_spots"], seed, draws=3000, hard=False).findings,
         # The cleaning plan tells of gaps and their markers.
         *(one for one in of_quality(rows.frame, None).findings if one.code == "outliers"),
         *odd_cells(rows.frame.drop(columns=study.record.unused), seed=seed).findings,
     ]
+    if len(rows) >= _ROWS_FOR_WEAK_SPOTS:
+        found += of_weak_spots(rows, risk * RISK_SHARES["weak_spots"], seed, draws=3000, hard=False).findings
     if study.classes_ is not None:
         found += rare_classes(Target(study.targets, kept.truth, study.classes_), "rows")
     return [

@@ -229,8 +229,8 @@ def _sensitivity(study: "Study") -> str:
     low, high = map(percent, found.effects_interval[top].clip(0, 1))
     text = (
         f"Of the variation in the predictions over rows like the training rows, {found.names[top]!r} has the largest "
-        f"share: {percent(min(found.effects[top], 1))} ({low} to {high}). Columns that move together share their credit, so one "
-        "that the model barely reads can still matter here."
+        f"share: {percent(min(found.effects[top], 1))} ({low} to {high}). "
+        "Columns that move together share their credit, so one that the model barely reads can still matter here."
     )
     return section("Global sensitivity", tag("p", text), figure(found.chart()))
 
