@@ -1,11 +1,12 @@
 """Quantification"""
 
-import resource
+import re
 import subprocess
 import sys
 import warnings
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 from joblib import parallel_config
@@ -225,10 +226,9 @@ def _stream(millions):
     ours = quantify.EMQ().fit(*helpers.blobs(5000, [0.5, 0.5], 0))
     ours.estimate(helpers.blobs(100_000, [0.8, 0.2], 0)[0])
     chunks = (helpers.blobs(100_000, [0.8, 0.2], seed)[0] for seed in range(10 * millions))
-    print(
-        seconds(lambda: ours.estimate(chunks), repeats=1),
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    )
+    took = seconds(lambda: ours.estimate(chunks), repeats=1)
+    # getrusage would report the parent's peak, which a child inherits.
+    print(took, int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024)
 
 
 def case_stream():

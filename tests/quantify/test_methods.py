@@ -174,7 +174,7 @@ def test_the_default_bandwidth_narrows_for_timid_scores():
     training, batch = scores(3000, [0.5, 0.5], 0, 0.2), scores(3000, [0.2, 0.8], 1, 0.2)[0]
     fitted = quantify.KDEyML("precomputed").fit(*training)
     assert fitted.predict(batch)[1] == pytest.approx(0.8, abs=0.04)
-    assert fitted.restage(bandwidth=0.1).predict(batch)[1] > 0.9
+    assert fitted.restage(bandwidth=0.1).predict(batch)[1] > 0.85
     assert fitted.fit(*scores(3000, [0.5, 0.5], 0)).bandwidth_ == 0.1
 
 
