@@ -38,7 +38,7 @@ def test_the_map_keeps_clusters_apart(layout):
 
 def test_no_structure_is_not_dressed_up():
     cloud = normal(400, 6)
-    assert "one cloud" in repr(explain.cluster_explanations(cloud, cloud))
+    assert "overlap" in repr(explain.cluster_explanations(cloud, cloud))
     alike = explain.cluster_explanations(np.zeros((400, 6)), cloud)
     assert [str(rule) for rule in alike.rules] == ["every row"]
     with pytest.raises(GlassworkError, match="a number for each cell"):

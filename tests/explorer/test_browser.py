@@ -182,6 +182,8 @@ def test_what_if_by_typing_dragging_and_keys(page, explorer, model, table):
 
     page.click("[data-view=review]")
     expect(page.locator("#case-verdict output")).to_have_text(page.text_content("#local-verdict output"))
+    page.click("[data-view=overview]")
+    expect(page.locator(".tip.opened")).to_have_text("Row 7, what if")
     page.click("[data-view=row]")
     page.click("#undo-all")
     expect(page.locator("#local-verdict output")).to_have_text(f"{risk(model, table)[7]:.1%}")
@@ -292,7 +294,7 @@ def test_uploads_good_and_bad_with_200_long_names(page, tmp_path):
         expect(page.locator("#main > .error")).to_contain_text("lacks the columns")
         page.set_input_files("#table-file", tmp_path / "wide.csv")
         expect(page.locator("#lines")).to_have_attribute("data-done", "true")
-        expect(page.locator(".axis .name").nth(1)).to_have_text(names[170])
+        expect(page.locator(".axis .name").nth(1)).to_have_attribute("title", names[170])
         expect(page.locator("#axis-pager")).to_contain_text("of 200")
         for view in ("overview", "review", "decision", "row"):
             page.click(f"[data-view={view}]")

@@ -52,7 +52,7 @@ class Strategies(Result):
         centre = self.centres[cluster]
         largest = np.argsort(-np.abs(centre), kind="stable")[:top]
         return ", ".join(
-            f"{self.features[at]} {centre[at]:+.2g}"
+            f"{self.features[at]} {float(f'{centre[at]:.2g}'):+,.12g}"
             for at in largest
             if abs(centre[at]) > 0.2 * abs(centre[largest[0]])
         )
@@ -70,7 +70,7 @@ class Strategies(Result):
 
     def remarks(self) -> list[str]:
         if len(self.rules) > 1 and self.separation < _DISTINCT:
-            return ["The explanations form one cloud, so the borders between these strategies are arbitrary."]
+            return ["The strategies overlap, so their borders are partly arbitrary."]
         return []
 
     def chart(self) -> "Chart":

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from glasswork.explain.conditions import Condition, Rule, cut_between, merged, w
 
 #: How good rules are, from the number of rows that each covers and the number of those that are wanted.
 Quality = Callable[[Array, Array], Array]
-_CUTS, _LEVELS, _WORDS = 48, 16, 24
+_CUTS, _LEVELS, _PAIRED_LEVELS, _WORDS = 48, 16, 6, 24
 #: A condition stays in a rule only if it raises the quality by this share.
 _WORTH = 0.02
 
@@ -180,6 +180,9 @@ def _candidates(cells: pd.Series, gaps: Array) -> Iterator[tuple[Condition, Arra
         yield Condition(name, levels=(level,)), codes == code
         if len(levels) > 2 or gaps.any():
             yield Condition(name, levels=(level,), negated=True, missing=with_gaps[-1]), codes != code
+    # Among few levels, naming two reads better than ruling out the others one by one.
+    for pair in combinations(common.tolist() if 3 < len(levels) <= _PAIRED_LEVELS else [], 2):
+        yield Condition(name, levels=tuple(levels[list(pair)].tolist())), np.isin(codes, pair)
 
 
 def _cuts(ordered: Array, dtype: object) -> list[object]:

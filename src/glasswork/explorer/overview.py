@@ -35,11 +35,10 @@ class Overview:
     @classmethod
     def of(cls, subject: Subject, query: Query) -> "Overview":
         key = subject.explainer(query), subject.position(query)
-        found = subject.overviews.setdefault(key, None) or cls(subject, *key)
-        subject.overviews[key] = found
+        found: Overview = subject.overviews.get(key) or subject.overviews.setdefault(key, cls(subject, *key))
         for old in [other for other in list(subject.overviews) if other != key][: 1 - _KEPT]:
             subject.overviews.pop(old, None)
-        return found  # type: ignore[no-any-return]
+        return found
 
     def advance(self) -> None:
         """Explain about as many more rows as take one short step."""
@@ -143,13 +142,18 @@ def subgroup(subject: Subject, query: Query) -> dict[str, Any]:
         for name, axis in subject.axes.items()
         if axis.kind != "text"
     }
-    distances = {name: float(np.abs(mine - theirs).sum() / 2) for name, (mine, theirs) in shares.items()}
+    # The distance between the histograms, less half again what chance alone would put between them.
+    chance = np.sqrt(2 / np.pi * (1 / chosen.sum() + 1 / (~chosen).sum()))
+    distances = {
+        name: float(np.abs(mine - theirs).sum() - 1.5 * chance * np.sqrt((mine + theirs) / 2).sum()) / 2
+        for name, (mine, theirs) in shares.items()
+    }
+    ranked = sorted(distances, key=lambda name: -distances[name])[:_DIFFERENCES]
     return {
         "count": int(chosen.sum()),
         "rule": {"text": str(rule), "precision": rule.precision, "recall": rule.recall},
         "predictions": [overview.lines[: len(chosen), 0][rows].mean() for rows in groups],
         "differences": [
-            subject.axes[name].describe() | {"shares": shares[name], "distance": distances[name]}
-            for name in sorted(distances, key=lambda name: -distances[name])[:_DIFFERENCES]
+            subject.axes[name].describe() | {"shares": shares[name]} for name in ranked if distances[name] > 0
         ],
     }

@@ -47,6 +47,7 @@ def local(subject: Subject, query: Query) -> dict[str, Any]:
         "values": case.values(case.row),
         "originals": case.values(case.original),
         "contributions": values,
+        "r2": None if exact else result.r2,
         "summary": " ".join([result.headline(), *result.remarks()])
         if exact
         else meaning(subject, result, case.position),

@@ -8,7 +8,12 @@ let urgentRequest = Promise.resolve();
 
 /** POST `body`, a file or anything that JSON can hold, and give the answer. */
 export async function ask(route, body = {}, signal = undefined) {
-  const request = { method: "POST", headers: { "X-Token": token }, body: body instanceof File ? body : JSON.stringify(body), signal };
+  const request = {
+    method: "POST",
+    headers: { "X-Token": token },
+    body: body instanceof File ? body : JSON.stringify(body),
+    signal,
+  };
   const response = await fetch(`api/${route}`, request).catch((error) => {
     throw signal?.aborted ? error : new Error("The explorer's server does not answer. Is it still running?");
   });
@@ -44,7 +49,7 @@ export function channel(route, panel, draw, { urgent = false } = {}) {
   async function run() {
     running = true;
     panel.setAttribute("aria-busy", "true");
-    for (let sent = null; sent !== wanted; ) {
+    for (let sent = null; sent !== wanted;) {
       if (!urgent) await urgentRequest;
       sent = wanted;
       const pending = ask(route, JSON.parse(sent));

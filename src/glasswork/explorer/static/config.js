@@ -11,19 +11,25 @@ const radios = [...control("explainer").querySelectorAll("input")];
 let listed = null;
 
 /** Change the surrogate. If it is the explainer, brushes on the old explanations go. */
-const resample = (changes, options) => update({ ...changes, ...(state.explainer === "surrogate" ? NO_SELECTION : {}) }, options);
+const resample = (changes, options) =>
+  update({ ...changes, ...(state.explainer === "surrogate" ? NO_SELECTION : {}) }, options);
 
 export function render(ready) {
   const { workspace, about } = known;
   const columns = workspace.tables[state.table].columns;
   offer(control("model"), numbered(workspace.models), state.model);
   offer(control("table"), numbered(workspace.tables.map((table) => table.name)), state.table);
-  offer(control("target"), [["", "None"], ...columns.map((name) => [name, name])], state.target ?? (ready ? about.target : ""));
+  offer(
+    control("target"),
+    [["", "None"], ...columns.map((name) => [name, name])],
+    state.target ?? (ready ? about.target : ""),
+  );
   find("#settings").disabled = control("output").disabled = !ready;
   if (!ready) return;
   offer(control("output"), numbered(about.outputs), output());
   fill(find("[for=set-output]"), about.classifier ? "Class" : "Output");
-  for (const radio of radios) Object.assign(radio, { checked: radio.value === state.explainer, disabled: !about.methods.includes(radio.value) });
+  for (const radio of radios)
+    Object.assign(radio, { checked: radio.value === state.explainer, disabled: !about.methods.includes(radio.value) });
   for (const name of ["kind", "sampler", "kernel", "samples"]) show(control(name), state[name]);
   control("samples").max = workspace.limits.samples;
   control("auto").checked = state.width === null;
@@ -42,7 +48,13 @@ function renderFeatures(about) {
   if (listed !== about) {
     listed = about;
     const boxes = about.features.map(({ name }) =>
-      html("label", { class: "check" }, html("input", { type: "checkbox", value: name, onchange: () => toggle(name) }), clipped(name)));
+      html(
+        "label",
+        { class: "check" },
+        html("input", { type: "checkbox", value: name, onchange: () => toggle(name) }),
+        clipped(name),
+      ),
+    );
     fill(find("#feature-list"), boxes);
   }
   const filter = find("#feature-filter").value.toLowerCase();
@@ -54,7 +66,9 @@ function renderFeatures(about) {
 }
 
 function toggle(name) {
-  const features = state.features.includes(name) ? state.features.filter((other) => other !== name) : [...state.features, name];
+  const features = state.features.includes(name)
+    ? state.features.filter((other) => other !== name)
+    : [...state.features, name];
   (state.only ? resample : update)({ features, only: state.only && features.length > 0 });
 }
 
@@ -73,6 +87,7 @@ const CHANGES = {
   auto: ({ checked }) => resample({ width: checked ? null : width() }),
   only: ({ checked }) => resample({ only: checked }),
 };
-for (const [name, change] of Object.entries(CHANGES)) control(name).addEventListener("change", (event) => change(event.target));
+for (const [name, change] of Object.entries(CHANGES))
+  control(name).addEventListener("change", (event) => change(event.target));
 control("width").addEventListener("input", () => resample({ width: width() }, { dragging: true }));
 find("#feature-filter").addEventListener("input", () => renderFeatures(known.about));

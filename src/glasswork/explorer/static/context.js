@@ -18,7 +18,8 @@ const load = channel("context", find("#context"), (answer) => {
 
 export function render() {
   // A drag that ends where the last answer was drawn brings no new answer, yet the cells may be due for rebuilding.
-  if (latest && !known.dragging) requestAnimationFrame(() => find("#context").getAttribute("aria-busy") === "true" || draw());
+  if (latest && !known.dragging)
+    requestAnimationFrame(() => find("#context").getAttribute("aria-busy") === "true" || draw());
   load({ ...theCase(), ...sampling(), ...explainer(), features: state.features, wide: state.wide });
   find("#set-wide").checked = state.wide;
 }
@@ -33,12 +34,22 @@ function draw() {
   const range = extent([latest.prediction, latest.copied, ...slices.flatMap((slice) => slice.model.flat())]);
   for (const cell of cells) {
     const [across, up] = [axes[cell.column], axes[cell.row]];
-    const names = [...new Set([Math.min(cell.row, cell.column), Math.max(cell.row, cell.column)])].map((at) => axes[at].name);
+    const names = [...new Set([Math.min(cell.row, cell.column), Math.max(cell.row, cell.column)])].map(
+      (at) => axes[at].name,
+    );
     const slice = slices.find(({ features }) => JSON.stringify(features) === JSON.stringify(names));
     const pen = surface(cell.canvas, size, size);
     pen.scale(size, size);
     if (across === up) drawCurves(pen, size, across, slice, range);
-    else drawPlane(pen, size, across, up, cell.row > cell.column ? (x, y) => slice.model[x][y] : (x, y) => slice.surrogate[y][x], range);
+    else
+      drawPlane(
+        pen,
+        size,
+        across,
+        up,
+        cell.row > cell.column ? (x, y) => slice.model[x][y] : (x, y) => slice.surrogate[y][x],
+        range,
+      );
     if (!known.dragging) moveHandle(cell, share(across, across.at), across === up ? null : share(up, up.at));
     if (across === up) cell.handle.style.bottom = percentage(scale(...range, INSET, 1 - INSET)(latest.prediction));
     cell.handle.classList.toggle("gap", across.at === null || up.at === null);
@@ -56,12 +67,20 @@ function moveHandle({ handle }, x, y) {
 
 function build(axes, size, layout) {
   [built, cells] = [layout, axes.flatMap((_, row) => axes.map((_, column) => makeCell(axes, row, column)))];
-  Object.assign(matrix.style, { gridTemplateColumns: `${LABELS - GAP}px repeat(${axes.length}, ${size}px)`, gap: `${GAP}px` });
+  Object.assign(matrix.style, {
+    gridTemplateColumns: `${LABELS - GAP}px repeat(${axes.length}, ${size}px)`,
+    gap: `${GAP}px`,
+  });
   const focused = matrix.querySelector(":focus")?.getAttribute("aria-label");
   fill(
     matrix,
     axes.map((axis, row) => [
-      html("div", { class: "side", style: { height: `${size}px` } }, clipped(axis.name, "b"), row > 0 && tickStrip(axis, size, true)),
+      html(
+        "div",
+        { class: "side", style: { height: `${size}px` } },
+        clipped(axis.name, "b"),
+        row > 0 && tickStrip(axis, size, true),
+      ),
       cells.filter((cell) => cell.row === row).map((cell) => cell.element),
     ]),
     html("div"),
@@ -75,7 +94,13 @@ function makeCell(axes, row, column) {
   const label = `Move the point along ${moving.map((at) => axes[at].name).join(" and ")}`;
   const [canvas, handle] = [html("canvas"), html("button", { class: "handle", "aria-label": label })];
   const tag = row !== column && html("span", { class: "tag" }, row > column ? "model" : "surrogate");
-  const cell = { row, column, canvas, handle, element: html("div", { class: "cell", "data-cell": `${row},${column}` }, canvas, tag, handle) };
+  const cell = {
+    row,
+    column,
+    canvas,
+    handle,
+    element: html("div", { class: "cell", "data-cell": `${row},${column}` }, canvas, tag, handle),
+  };
 
   /** `places` has one entry for each moving axis; null leaves that feature as it is. */
   function moveTo(places, dragging) {
@@ -86,16 +111,33 @@ function makeCell(axes, row, column) {
       const place = clamp(places[rank], axis.grid[0], axis.grid.at(-1));
       axis.at = axis.whole ? Math.round(place) : place;
       Object.defineProperty(edits, axis.name, { value: valueAt(axis, axis.at), enumerable: true });
-      for (const other of cells) moveHandle(other, other.column === at ? share(axis, axis.at) : null, other.row === at && other.column !== at ? share(axis, axis.at) : null);
+      for (const other of cells)
+        moveHandle(
+          other,
+          other.column === at ? share(axis, axis.at) : null,
+          other.row === at && other.column !== at ? share(axis, axis.at) : null,
+        );
     });
     update({ edits }, { dragging });
   }
 
-  onDrag(cell.element, (x, down, phase) => moveTo(moving.map((at, rank) => scale(0, 1, axes[at].low, axes[at].high)(rank ? 1 - down : x)), phase !== "end"));
-  onArrows(handle, (...steps) => moveTo(moving.map((at, rank) => {
-    const axis = latest.axes[at];
-    return steps[rank] ? (axis.at ?? axis.low) + steps[rank] * Math.max(+axis.whole, (axis.high - axis.low) / STEPS) : null;
-  }), false));
+  onDrag(cell.element, (x, down, phase) =>
+    moveTo(
+      moving.map((at, rank) => scale(0, 1, axes[at].low, axes[at].high)(rank ? 1 - down : x)),
+      phase !== "end",
+    ),
+  );
+  onArrows(handle, (...steps) =>
+    moveTo(
+      moving.map((at, rank) => {
+        const axis = latest.axes[at];
+        return steps[rank]
+          ? (axis.at ?? axis.low) + steps[rank] * Math.max(+axis.whole, (axis.high - axis.low) / STEPS)
+          : null;
+      }),
+      false,
+    ),
+  );
   return cell;
 }
 
@@ -110,8 +152,16 @@ function drawCurves(pen, size, axis, slice, range) {
   const [x, y] = [(place) => share(axis, place), scale(...range, 1 - INSET, INSET)];
   pen.fillStyle = "#e4e9ef";
   if (axis.radius !== null) pen.fillRect(x(axis.at - axis.radius), 0, (2 * axis.radius) / (axis.high - axis.low), 1);
-  drawNearby(pen, size, axis.nearby.map((place, at) => [place === null ? null : x(place), y(latest.nearby[at])]), "#616e7c");
-  for (const [values, colour, dashes] of [[slice.surrogate, ORANGE, [5, 3]], [slice.model, INK, []]]) {
+  drawNearby(
+    pen,
+    size,
+    axis.nearby.map((place, at) => [place === null ? null : x(place), y(latest.nearby[at])]),
+    "#616e7c",
+  );
+  for (const [values, colour, dashes] of [
+    [slice.surrogate, ORANGE, [5, 3]],
+    [slice.model, INK, []],
+  ]) {
     Object.assign(pen, { strokeStyle: colour, lineWidth: 2 / size, lineJoin: "round" });
     pen.setLineDash(dashes.map((length) => length / size));
     pen.beginPath();
@@ -127,7 +177,11 @@ function drawCurves(pen, size, axis, slice, range) {
 
 function drawPlane(pen, size, across, up, valueOf, range) {
   const snap = (share) => Math.round(share * size * devicePixelRatio) / (size * devicePixelRatio);
-  const edges = (axis) => [0, ...axis.grid.slice(1).map((place, at) => snap(share(axis, (place + axis.grid[at]) / 2))), 1];
+  const edges = (axis) => [
+    0,
+    ...axis.grid.slice(1).map((place, at) => snap(share(axis, (place + axis.grid[at]) / 2))),
+    1,
+  ];
   const [xs, ys, along] = [edges(across), edges(up), scale(...range)];
   for (let x = 0; x < across.grid.length; x++) {
     for (let y = 0; y < up.grid.length; y++) {
@@ -136,8 +190,14 @@ function drawPlane(pen, size, across, up, valueOf, range) {
     }
   }
   // Rows on one level are spread a little, by their rank, so that they do not hide each other.
-  const spot = (axis, at) => (axis.nearby[at] === null ? null : share(axis, axis.nearby[at] + (axis.levels ? ((at * 0.618) % 1) * 0.6 - 0.3 : 0)));
-  drawNearby(pen, size, across.nearby.map((_, at) => [spot(across, at), spot(up, at) === null ? null : 1 - spot(up, at)]), INK);
+  const spot = (axis, at) =>
+    axis.nearby[at] === null ? null : share(axis, axis.nearby[at] + (axis.levels ? ((at * 0.618) % 1) * 0.6 - 0.3 : 0));
+  drawNearby(
+    pen,
+    size,
+    across.nearby.map((_, at) => [spot(across, at), spot(up, at) === null ? null : 1 - spot(up, at)]),
+    INK,
+  );
   if (across.radius === null && up.radius === null) return;
   const [width, height] = [across, up].map((axis) => (axis.radius === null ? 2 : axis.radius / (axis.high - axis.low)));
   const [x, y] = [share(across, across.at), 1 - share(up, up.at)];
@@ -164,7 +224,13 @@ function drawLegend([low, high]) {
   const left = state.features.length - known.about.mostSliced;
   fill(
     find("#matrix-legend"),
-    html("span", { title: "The colours, and the height of the curves" }, prediction(low), html("i", { class: "ramp", style: { background: gradient } }), prediction(high)),
+    html(
+      "span",
+      { title: "The colours, and the height of the curves" },
+      prediction(low),
+      html("i", { class: "ramp", style: { background: gradient } }),
+      prediction(high),
+    ),
     key("stroke", "Model", INK),
     key("stroke dashed", "Surrogate", ORANGE),
     key("region", "Sampling region"),

@@ -19,15 +19,28 @@ export const svg = (tag, properties = {}, ...children) =>
 
 /** Replace an element's children. Arrays are flattened, and null and false are left out. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child !== null && child !== undefined && child !== false));
+  element.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child !== null && child !== undefined && child !== false),
+  );
   return element;
 }
 
-/** Text that is cut short where it does not fit, and shown whole on hover. */
-export const clipped = (text, tag = "span") => html(tag, { class: "clip", title: text }, text);
+/** Text that is cut short where it does not fit, and shown whole on hover. Long names often differ only at the end, so that stays. */
+export function clipped(text, tag = "span") {
+  const letters = [...(text ?? "")];
+  if (letters.length <= 16) return html(tag, { class: "clip", title: text }, text);
+  const [head, tail] = [letters.slice(0, -5), letters.slice(-5)].map((part) =>
+    html("span", { class: "clip" }, part.join("")),
+  );
+  return html(tag, { class: "clip ends", title: text }, head, tail);
+}
 
-/** A name that may wrap between the words of its snake_case or CamelCase. */
-export const breakable = (name) => name.split(/(?<=[_.])|(?<=[a-z])(?=[A-Z])/).map((part) => [part, html("wbr")]);
+/** A name for two short lines: it may wrap between the words of its snake_case or CamelCase, and a long one loses its middle. */
+export function breakable(name) {
+  const parts =
+    name.length > 24 ? [`${name.slice(0, 11)}…`, name.slice(-11)] : name.split(/(?<=[_.])|(?<=[a-z])(?=[A-Z])/);
+  return parts.map((part) => [part, html("wbr")]);
+}
 
 export const empty = (text) => html("p", { class: "empty" }, text);
 
@@ -39,7 +52,11 @@ export function show(control, value) {
 /** Give a select these [value, label] pairs, keeping its elements if they have not changed. */
 export function offer(select, pairs, value) {
   const key = JSON.stringify(pairs);
-  if (select.dataset.key !== key) fill(select, pairs.map(([option, label]) => html("option", { value: option }, label)));
+  if (select.dataset.key !== key)
+    fill(
+      select,
+      pairs.map(([option, label]) => html("option", { value: option }, label)),
+    );
   select.dataset.key = key;
   select.value = value ?? "";
 }
@@ -66,7 +83,10 @@ export function onDrag(element, move) {
     element.setPointerCapture(event.pointerId);
     report(event, "start");
   });
-  for (const [type, phase] of [["pointermove", "move"], ["pointerup", "end"]]) {
+  for (const [type, phase] of [
+    ["pointermove", "move"],
+    ["pointerup", "end"],
+  ]) {
     element.addEventListener(type, (event) => element.hasPointerCapture(event.pointerId) && report(event, phase));
   }
 }

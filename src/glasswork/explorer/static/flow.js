@@ -15,21 +15,56 @@ const load = channel("rules", panel, ({ summary, base, rules }) => {
     find(".content", panel),
     html("p", { class: "note" }, summary),
     rules.map((rule, rank) => lane(rule, rank, base, steps)),
-    rules.length > 0 && html("div", { class: "legend" }, key("box", "The model decides as for this row", AGREES), key("box", "It decides otherwise", DIFFERS)),
+    rules.length > 0 &&
+      html(
+        "div",
+        { class: "legend" },
+        key("box", "The model decides as for this row", AGREES),
+        key("box", "It decides otherwise", DIFFERS),
+      ),
   );
 });
 
 function lane(rule, rank, base, steps) {
   const flow = [[1, base], ...rule.flow];
-  const titles = [`Rule ${rank + 1} · importance ${percent(rule.importance)}`, ...rule.conditions.map((text, at) => `${at ? "and" : "if"} ${text}`)];
+  const titles = [
+    `Rule ${rank + 1} · importance ${percent(rule.importance)}`,
+    ...rule.conditions.map((text, at) => `${at ? "and" : "if"} ${text}`),
+  ];
   const labels = flow.map(([coverage, precision], at) =>
-    html("div", {}, html("b", { title: titles[at] }, titles[at]), html("span", { class: "note" }, `${percent(coverage)} of the region, ${percent(precision)} agree`)));
-  const real = rule.data_precision === null ? "No real row passes it." : `On real rows it covers ${percent(rule.data_coverage, 1)}, with precision ${percent(rule.data_precision)}.`;
+    html(
+      "div",
+      {},
+      html("b", { title: titles[at] }, titles[at]),
+      html("span", { class: "note" }, `${percent(coverage)} of the region, ${percent(precision)} agree`),
+    ),
+  );
+  const real =
+    rule.data_precision === null
+      ? "No real row passes it."
+      : `On real rows it covers ${percent(rule.data_coverage, 1)}, with precision ${percent(rule.data_precision)}.`;
   return html(
-    "div", { class: "lane" },
+    "div",
+    { class: "lane" },
     html("div", { class: "steps", style: { gridTemplateColumns: `repeat(${steps}, minmax(0, 1fr))` } }, labels),
-    stretched(rule.rule, band(flow.map(([coverage]) => coverage), steps, DIFFERS), band(flow.map(([coverage, precision]) => coverage * precision), steps, AGREES)),
-    html("p", { class: "note" }, `Precision ${percent(rule.precision, 1)} (${percent(rule.low, 1)} to ${percent(rule.high, 1)}) on fresh samples. ${real}`),
+    stretched(
+      rule.rule,
+      band(
+        flow.map(([coverage]) => coverage),
+        steps,
+        DIFFERS,
+      ),
+      band(
+        flow.map(([coverage, precision]) => coverage * precision),
+        steps,
+        AGREES,
+      ),
+    ),
+    html(
+      "p",
+      { class: "note" },
+      `Precision ${percent(rule.precision, 1)} (${percent(rule.low, 1)} to ${percent(rule.high, 1)}) on fresh samples. ${real}`,
+    ),
   );
 }
 

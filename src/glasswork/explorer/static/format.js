@@ -27,7 +27,8 @@ export const percent = (share, decimals = 0) => (share === null ? "–" : `${(10
 export const day = (days) => new Date(days * DAY).toISOString().slice(0, 10);
 
 /** Years and codes read better without a separator. */
-const plain = (value, digits) => (Math.abs(value) < 10_000 ? number(value, digits).replace(",", "") : number(value, digits));
+const plain = (value, digits) =>
+  Math.abs(value) < 10_000 ? number(value, digits).replace(",", "") : number(value, digits);
 
 export const cell = (value) => (value === null ? "missing" : typeof value === "number" ? plain(value, 4) : value);
 

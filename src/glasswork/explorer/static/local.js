@@ -8,37 +8,58 @@ import { explainer, known, openRow, row, state, theCase, update, without } from 
 import { drawVerdict } from "./verdict.js";
 
 const USUALLY_SHOWN = 12;
-const [body, filter, more, picker] = ["#local-table tbody", "#local-filter", "#local-more", "#set-row"].map((selector) => find(selector));
+const [body, filter, more, picker] = ["#local-table tbody", "#local-filter", "#local-more", "#set-row"].map(
+  (selector) => find(selector),
+);
 let [latest, entries, built, showAll] = [null, [], null, false];
 
-const load = channel("local", find("#local"), (answer, request) => {
-  latest = { ...answer, edits: request.edits, about: known.about };
-  // The order is settled once for a row, so that a field does not move while it is being edited.
-  const key = JSON.stringify(without(request, "edits"));
-  if (key !== built) {
-    built = key;
-    const size = (at) => Math.abs(answer.contributions[at]);
-    entries = known.about.features.map(entry).sort((a, b) => size(b.at) - size(a.at));
-    fill(body, entries.map(({ element }) => element));
-  }
-  draw();
-}, { urgent: true });
+const load = channel(
+  "local",
+  find("#local"),
+  (answer, request) => {
+    latest = { ...answer, edits: request.edits, about: known.about };
+    // The order is settled once for a row, so that a field does not move while it is being edited.
+    const key = JSON.stringify(without(request, "edits"));
+    if (key !== built) {
+      built = key;
+      const size = (at) => Math.abs(answer.contributions[at]);
+      entries = known.about.features.map(entry).sort((a, b) => size(b.at) - size(a.at));
+      fill(
+        body,
+        entries.map(({ element }) => element),
+      );
+    }
+    draw();
+  },
+  { urgent: true },
+);
 
 function entry(feature, at) {
-  const edit = (value) => update({ edits: value === latest.originals[at] ? without(state.edits, feature.name) : { ...state.edits, [feature.name]: value } });
+  const edit = (value) =>
+    update({
+      edits:
+        value === latest.originals[at] ? without(state.edits, feature.name) : { ...state.edits, [feature.name]: value },
+    });
   const type = { number: "number", date: "date", text: "text" }[feature.kind];
   const label = { "aria-label": feature.name };
   const field = type ? html("input", { type, step: "any", placeholder: "missing", ...label }) : html("select", label);
   field.addEventListener("input", () => {
     if (!field.validity.badInput) edit(field.value === "" ? null : type === "number" ? +field.value : field.value);
   });
-  const undo = html("button", { class: "quiet", "aria-label": `Undo ${feature.name}`, title: "Undo", onclick: () => edit(latest.originals[at]) }, "↺");
+  const undo = html(
+    "button",
+    { class: "quiet", "aria-label": `Undo ${feature.name}`, title: "Undo", onclick: () => edit(latest.originals[at]) },
+    "↺",
+  );
   const [bar, zero, figure] = [html("i"), html("u"), html("td", { class: "number" })];
-  const element = html("tr", {},
+  const element = html(
+    "tr",
+    {},
     html("th", { scope: "row" }, clipped(feature.name, "div")),
     html("td", {}, html("div", { class: "line" }, field, undo)),
     html("td", {}, html("div", { class: "bar" }, zero, bar)),
-    figure);
+    figure,
+  );
   return { at, feature, element, field, bar, zero, figure };
 }
 
@@ -51,7 +72,9 @@ function draw() {
   const wanted = filter.value.toLowerCase();
   entries.forEach(({ at, feature, element, field, bar, zero, figure }, rank) => {
     const [contribution, edited] = [contributions[at], Object.hasOwn(edits, feature.name)];
-    element.hidden = wanted ? !feature.name.toLowerCase().includes(wanted) : !(showAll || edited || rank < USUALLY_SHOWN);
+    element.hidden = wanted
+      ? !feature.name.toLowerCase().includes(wanted)
+      : !(showAll || edited || rank < USUALLY_SHOWN);
     if (element.hidden) return;
     element.classList.toggle("edited", edited);
     if (feature.kind === "category") {
@@ -62,7 +85,10 @@ function draw() {
       field.title = values[at] ?? "";
     }
     bar.className = contribution > 0 ? "raises" : "lowers";
-    Object.assign(bar.style, { left: percentage(along(Math.min(contribution, 0))), width: percentage(Math.abs(along(contribution) - along(0))) });
+    Object.assign(bar.style, {
+      left: percentage(along(Math.min(contribution, 0))),
+      width: percentage(Math.abs(along(contribution) - along(0))),
+    });
     zero.style.left = percentage(along(0));
     fill(figure, signed(contribution, Math.max(high, -low)));
   });

@@ -37,7 +37,8 @@ for (const kind of ["model", "table"]) {
   input.addEventListener("change", async () => {
     const [file] = input.files;
     if (!file) return;
-    if (file.size > known.workspace.limits.upload) notify(`${file.name} is over the limit of ${limit()}. Name it on the command line instead.`);
+    if (file.size > known.workspace.limits.upload)
+      notify(`${file.name} is over the limit of ${limit()}. Name it on the command line instead.`);
     else await open(buttons, "Reading…", `upload/${kind}?${new URLSearchParams({ name: file.name })}`, file);
     input.value = "";
   });

@@ -19,7 +19,14 @@ export function render() {
   if (lines?.key !== key) {
     lines?.stop.abort();
     const columns = ["prediction", "r2", ...known.about.features.map(({ name }) => `f:${name}`)];
-    lines = { key, columns, stride: columns.length, request: everyRow(), stop: new AbortController(), started: performance.now() };
+    lines = {
+      key,
+      columns,
+      stride: columns.length,
+      request: everyRow(),
+      stop: new AbortController(),
+      started: performance.now(),
+    };
     Object.assign(lines, { done: 0, total: Infinity, mapped: 0, labels: null, unit: "" });
     fail(panel, null);
   }
@@ -52,11 +59,14 @@ async function fetchMore(own) {
 /** Positions of the lines within every brush and in the chosen strategy; null if nothing is selected. */
 function select() {
   if (!hasSelection()) return null;
-  const brushes = Object.entries(state.brushes).map(([key, ends]) => [lines.columns.indexOf(key), ...ends]).filter(([column]) => column >= 0);
+  const brushes = Object.entries(state.brushes)
+    .map(([key, ends]) => [lines.columns.indexOf(key), ...ends])
+    .filter(([column]) => column >= 0);
   const chosen = [];
   for (let line = 0; line < lines.done; line++) {
     if (state.strategy !== null && lines.labels && lines.labels[line] !== state.strategy) continue;
-    const outside = ([column, low, high]) => lines.values[line * lines.stride + column] < low || lines.values[line * lines.stride + column] > high;
+    const outside = ([column, low, high]) =>
+      lines.values[line * lines.stride + column] < low || lines.values[line * lines.stride + column] > high;
     if (!brushes.some(outside)) chosen.push(line);
   }
   return chosen;
@@ -76,7 +86,10 @@ function draw() {
 
 function drawProgress() {
   const { done, total, unit } = lines;
-  const rows = total < known.about.rows ? `A random sample of ${count(total)} of the ${count(known.about.rows)} rows` : `All ${count(total)} rows`;
+  const rows =
+    total < known.about.rows
+      ? `A random sample of ${count(total)} of the ${count(known.about.rows)} rows`
+      : `All ${count(total)} rows`;
   const progress = done < total ? `; ${count(done)} explained so far` : "";
   fill(find("#lines-note"), done ? `${unit} ${rows}${progress}.` : "Explaining the first rows…");
   Object.assign(find("progress", panel), { hidden: done === total, max: done ? total : 1, value: done });
@@ -86,14 +99,25 @@ function drawProgress() {
 function drawSelection(chosen) {
   const hint = `Drag along an axis to select rows. Click a line to open its row.${state.explainer === "surrogate" ? "" : " The surrogate explainer adds an axis for R²."}`;
   if (!chosen) return fill(find("#selection"), html("span", { class: "note" }, hint));
-  const chip = (text, changes) => html("button", { class: "chip", "aria-label": `Remove ${text}`, onclick: () => update(changes) }, clipped(text), "×");
+  const chip = (text, changes) =>
+    html(
+      "button",
+      { class: "chip", "aria-label": `Remove ${text}`, onclick: () => update(changes) },
+      clipped(text),
+      "×",
+    );
   fill(
     find("#selection"),
     html("b", { id: "selected-count" }, `${count(chosen.length)} selected`),
     state.strategy !== null && chip(`Strategy ${state.strategy + 1}`, { strategy: null }),
     Object.entries(state.brushes).map(([key, [low, high]]) =>
-      chip(`${parallel.title(key)}: ${number(low, 2)} to ${number(high, 2)}`, { brushes: without(state.brushes, key) })),
-    html("button", { class: "link", onclick: () => update({ view: "review", selected: true, page: 0 }) }, "Review these rows"),
+      chip(`${parallel.title(key)}: ${number(low, 2)} to ${number(high, 2)}`, { brushes: without(state.brushes, key) }),
+    ),
+    html(
+      "button",
+      { class: "link", onclick: () => update({ view: "review", selected: true, page: 0 }) },
+      "Review these rows",
+    ),
     html("button", { class: "link", onclick: () => update(NO_SELECTION) }, "Clear"),
   );
 }

@@ -1,17 +1,60 @@
 // Parallel coordinates: an axis for the prediction, one for each feature's contribution, and one for R².
 
+import { channel } from "./api.js";
 import { breakable, fill, find, html, onArrows, onDrag, onResize, svg } from "./dom.js";
 import { count, number, percent } from "./format.js";
 import { clamp, extent, percentage, polyline, scale, shade, ticks } from "./plot.js";
 import { drawLines } from "./raster.js";
-import { known, openRow, state, update, without } from "./state.js";
+import { explainer, known, openRow, state, theCase, update, without } from "./state.js";
 
 const [HEIGHT, PADDING, MARGIN, LEAST_GAP, REACH] = [260, 4, 52, 92, 6];
 const [behind, front] = [html("canvas"), html("canvas")];
 const [hovered, tip, axesLayer] = [svg("path"), html("div", { class: "tip", hidden: true }), html("div")];
-const plot = html("div", { class: "plot", style: { height: `${HEIGHT}px` } }, behind, front, svg("svg", {}, hovered), axesLayer, tip);
+const [opened, openedName] = [svg("path", { id: "opened" }), html("div", { class: "tip opened", hidden: true })];
+const plot = html(
+  "div",
+  { class: "plot", style: { height: `${HEIGHT}px` } },
+  behind,
+  front,
+  svg("svg", {}, opened, hovered),
+  axesLayer,
+  openedName,
+  tip,
+);
 const [earlier, later] = find("#axis-pager").querySelectorAll("button");
-let [lines, chosen, layout, page, drawn] = [null, null, null, 0, null];
+let [lines, chosen, layout, page, drawn, openLine] = [null, null, null, 0, null, null];
+
+// The open row has a line of its own, which follows its what-if edits. The other views report its errors.
+const loadOpenLine = channel(
+  "local",
+  html("div", {}, html("div", { class: "content" })),
+  ({ prediction, r2, contributions }, request) => {
+    openLine = { request: JSON.stringify(request), values: [prediction, r2, ...contributions] };
+    drawOpenLine();
+  },
+);
+
+function drawOpenLine() {
+  const request = { ...theCase(), ...explainer() };
+  if (state.row !== null) loadOpenLine(request);
+  const shown = state.row !== null && layout && openLine?.request === JSON.stringify(request);
+  const points = shown
+    ? layout.axes.map(({ key, range }, at) => [
+        layout.xs[at],
+        heightOn(range)(openLine.values[lines.columns.indexOf(key)]),
+      ])
+    : [];
+  opened.setAttribute("d", polyline(points));
+  openedName.hidden = !shown;
+  if (!shown) return;
+  Object.assign(openedName.style, { left: `${points.at(-1)[0]}px`, top: `${points.at(-1)[1]}px` });
+  fill(openedName, `Row ${count(state.row)}${Object.keys(state.edits).length ? ", what if" : ""}`);
+}
+
+function heightOn(range) {
+  const place = scale(...range, HEIGHT - PADDING, PADDING);
+  return (value) => clamp(place(value) || HEIGHT, PADDING, HEIGHT - PADDING);
+}
 
 export const title = (key) => ({ prediction: "Prediction", r2: "R²" })[key] ?? key.slice(2);
 const column = (at) => Float32Array.from({ length: lines.done }, (_, line) => lines.values[line * lines.stride + at]);
@@ -24,6 +67,7 @@ export function draw(newLines = lines, newChosen = chosen) {
   if (!lines.done) return;
   const key = JSON.stringify([lines.key, lines.done, plot.clientWidth, page, state.features]);
   if (layout?.key !== key) layOut(key);
+  drawOpenLine();
   const look = JSON.stringify([key, chosen?.length, state.brushes, state.strategy]);
   if (look === drawn) return;
   drawn = look;
@@ -41,7 +85,9 @@ function ranking() {
     for (let at = 0; at < lines.done * lines.stride; at++) lines.sizes[at % lines.stride] += Math.abs(lines.values[at]);
   }
   const isChosen = (at) => state.features.includes(title(lines.columns[at]));
-  return [...lines.columns.keys()].slice(2).sort((a, b) => isChosen(b) - isChosen(a) || lines.sizes[b] - lines.sizes[a]);
+  return [...lines.columns.keys()]
+    .slice(2)
+    .sort((a, b) => isChosen(b) - isChosen(a) || lines.sizes[b] - lines.sizes[a]);
 }
 
 function layOut(key) {
@@ -58,19 +104,23 @@ function layOut(key) {
   const values = columns.map(column);
   // Contributions share one scale, so that their sizes can be compared.
   const shared = extent([0, ...values.slice(1, shown.length + 1).flatMap(extent)]);
-  const ranges = columns.map((at) => (at > 1 ? shared : at === 1 || known.about.classifier ? [0, 1] : extent(values[0])));
+  const ranges = columns.map((at) =>
+    at > 1 ? shared : at === 1 || known.about.classifier ? [0, 1] : extent(values[0]),
+  );
   const xs = columns.map((_, at) => Math.round(MARGIN + (at * (width - 2 * MARGIN)) / (columns.length - 1)));
-  const heights = values.map((cells, at) => {
-    const place = scale(...ranges[at], HEIGHT - PADDING, PADDING);
-    return cells.map((cell) => clamp(place(cell) || HEIGHT, PADDING, HEIGHT - PADDING));
-  });
+  const heights = values.map((cells, at) => cells.map(heightOn(ranges[at])));
   const kept = new Map(layout?.axes.map((axis) => [axis.key, axis]));
-  const axes = columns.map((at, rank) => Object.assign(kept.get(lines.columns[at]) ?? makeAxis(lines.columns[at]), { range: ranges[rank] }));
+  const axes = columns.map((at, rank) =>
+    Object.assign(kept.get(lines.columns[at]) ?? makeAxis(lines.columns[at]), { range: ranges[rank] }),
+  );
   axes.forEach((axis, rank) => place(axis, xs[rank], xs[1] - xs[0], rank < 2 || axis.key === "r2"));
   // Elements that stay are not moved, or a drag on one would end.
   for (const [name, axis] of kept) if (!axes.some((other) => other.key === name)) axis.element.remove();
   const inOrder = axes.every((axis, rank) => axesLayer.children[rank] === axis.element);
-  if (!inOrder) axesLayer.append(...axes.filter((axis) => !known.dragging || !axis.element.isConnected).map((axis) => axis.element));
+  if (!inOrder)
+    axesLayer.append(
+      ...axes.filter((axis) => !known.dragging || !axis.element.isConnected).map((axis) => axis.element),
+    );
   const along = scale(...ranges[0]);
   const shades = Uint8Array.from(values[0], (prediction) => shade(along(prediction)));
   layout = { key, width, height: HEIGHT, xs, heights, axes, shades, all: Int32Array.from(values[0].keys()) };
@@ -82,13 +132,21 @@ function place(axis, x, gap, labelled) {
   const along = scale(...axis.range);
   const spell = axis.key === "prediction" && known.about.classifier ? (value) => percent(value) : number;
   const marks = labelled ? ticks(...axis.range, 5) : [0];
-  fill(axis.marks, marks.map((value) => html("span", { style: { bottom: percentage(along(value)) } }, labelled && spell(value))));
+  fill(
+    axis.marks,
+    marks.map((value) => html("span", { style: { bottom: percentage(along(value)) } }, labelled && spell(value))),
+  );
 }
 
 function makeAxis(key) {
   const [brush, marks] = [html("div", { class: "brush" }), html("div", { class: "marks" })];
   const help = `${title(key)}. Up and down arrows move a selection, left and right resize it, and Escape clears it.`;
-  const track = html("div", { class: "track", tabindex: 0, role: "group", "aria-label": help, style: { inset: `${PADDING}px -11px` } }, marks, brush);
+  const track = html(
+    "div",
+    { class: "track", tabindex: 0, role: "group", "aria-label": help, style: { inset: `${PADDING}px -11px` } },
+    marks,
+    brush,
+  );
   const label = html("span", { class: "name", title: title(key) }, breakable(title(key)));
   const element = html("div", { class: key.startsWith("f:") ? "axis" : "axis main", "data-axis": key }, label, track);
   const axis = { key, element, label, brush, marks };
@@ -96,7 +154,9 @@ function makeAxis(key) {
   const clear = () => update({ brushes: without(state.brushes, key) });
   const set = (ends, dragging = false) => {
     // A brush that touches an end of the axis reaches past it, for lines that are drawn there or are yet to come.
-    const [low, high] = ends.sort((a, b) => a - b).map((share) => +scale(0, 1, ...axis.range)(share + 1e-3 * ((share >= 1) - (share <= 0))).toPrecision(5));
+    const [low, high] = ends
+      .sort((a, b) => a - b)
+      .map((share) => +scale(0, 1, ...axis.range)(share + 1e-3 * ((share >= 1) - (share <= 0))).toPrecision(5));
     update({ brushes: { ...state.brushes, [key]: [key === "r2" && low <= 0 ? -1e9 : low, high] } }, { dragging });
   };
   const shifted = ([low, high], by) => [low, high].map((end) => end + clamp(by, -low, 1 - high));
@@ -104,7 +164,8 @@ function makeAxis(key) {
   let [from, grabbed, moved] = [0, null, false];
   onDrag(track, (_, down, phase) => {
     const at = 1 - down;
-    if (phase === "start") [from, moved, grabbed] = [at, false, shares()?.[0] < at && at < shares()[1] ? shares() : null];
+    if (phase === "start")
+      [from, moved, grabbed] = [at, false, shares()?.[0] < at && at < shares()[1] ? shares() : null];
     moved ||= Math.abs(at - from) * HEIGHT > 2;
     if (moved) set(grabbed ? shifted(grabbed, at - from) : [from, at], phase !== "end");
     else if (phase === "end") clear();
@@ -147,7 +208,10 @@ function hover(found) {
   if (!found) return;
   const prediction = lines.values[found.line * lines.stride];
   Object.assign(tip.style, { left: `${found.x}px`, top: `${found.y}px` });
-  fill(tip, `Row ${count(lines.rows[found.line])} · ${known.about.classifier ? percent(prediction, 1) : number(prediction, 4)}`);
+  fill(
+    tip,
+    `Row ${count(lines.rows[found.line])} · ${known.about.classifier ? percent(prediction, 1) : number(prediction, 4)}`,
+  );
 }
 
 fill(find("#parallel"), plot);

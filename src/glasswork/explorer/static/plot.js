@@ -19,7 +19,10 @@ export const HEAT_RAMP = ramp([104, 168, 212], [249, 247, 243], [226, 124, 48]);
 
 export const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 export const shade = (share) => Math.round(255 * clamp(share, 0, 1));
-export const scale = (low, high, from = 0, to = 1) => (value) => from + ((value - low) / (high - low)) * (to - from);
+export const scale =
+  (low, high, from = 0, to = 1) =>
+  (value) =>
+    from + ((value - low) / (high - low)) * (to - from);
 export const percentage = (share) => `${100 * share}%`;
 
 /** The least and greatest of the values, pulled apart if they are the same. */
@@ -40,7 +43,10 @@ export function ticks(low, high, wanted = 4) {
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= 0.75 * rough);
   const first = Math.ceil(low / step - 1e-9);
-  return Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, at) => +((first + at) * step).toPrecision(12));
+  return Array.from(
+    { length: Math.floor(high / step + 1e-9) - first + 1 },
+    (_, at) => +((first + at) * step).toPrecision(12),
+  );
 }
 
 /** A canvas's context, cleared, in CSS pixels. */
@@ -86,7 +92,12 @@ export function histograms(shares, colours, height = 100) {
 export const stretched = (label, ...shapes) =>
   svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": label }, shapes);
 
-export const polyline = (points) => points.filter(([, y]) => Number.isFinite(y)).map(([x, y], at) => `${at ? "L" : "M"}${x},${y}`).join("");
+export const polyline = (points) =>
+  points
+    .filter(([, y]) => Number.isFinite(y))
+    .map(([x, y], at) => `${at ? "L" : "M"}${x},${y}`)
+    .join("");
 
 /** An entry of a legend: `kind` is the class of its mark. */
-export const key = (kind, text, colour) => html("span", {}, html("i", { class: kind, style: { color: colour ?? "" } }), text);
+export const key = (kind, text, colour) =>
+  html("span", {}, html("i", { class: kind, style: { color: colour ?? "" } }), text);

@@ -16,7 +16,11 @@ export function drawLines(canvas, { width, height, xs, heights }, chosen, shades
   [canvas.width, canvas.height] = [width * ratio, height * ratio];
   const pen = canvas.getContext("2d");
   if (chosen.length > FEW) {
-    pen.putImageData(paint(countCrossings(width, height, xs, heights, chosen, shades), width, height, chosen.length, shades), 0, 0);
+    pen.putImageData(
+      paint(countCrossings(width, height, xs, heights, chosen, shades), width, height, chosen.length, shades),
+      0,
+      0,
+    );
     return;
   }
   pen.scale(ratio, ratio);
@@ -63,8 +67,11 @@ function paint(table, width, height, lines, coloured) {
   const pixels = new Int32Array(image.data.buffer);
   // On a logarithmic scale, so that a lone line shows beside a bundle of thousands.
   const [faintest, strongest] = coloured ? [60, 245] : [22, 130];
-  const opacity = Int32Array.from({ length: lines + 1 }, (_, crossing) =>
-    Math.min(strongest, faintest + ((strongest - faintest) * Math.log(crossing || 1)) / Math.log(lines / 25)) << 24);
+  const opacity = Int32Array.from(
+    { length: lines + 1 },
+    (_, crossing) =>
+      Math.min(strongest, faintest + ((strongest - faintest) * Math.log(crossing || 1)) / Math.log(lines / 25)) << 24,
+  );
   const grey = pack(UNSELECTED);
   for (let pixel = width; pixel < width * height; pixel++) {
     const crossing = (table[2 * pixel] += table[2 * (pixel - width)]);

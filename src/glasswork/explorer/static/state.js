@@ -1,11 +1,33 @@
 // The selection, which lives in the URL's fragment. Views read `state`, and change it only through `update`.
 
 const DEFAULTS = {
-  view: "overview", model: null, table: null, target: null, output: null,
-  explainer: "shap", kind: "linear", sampler: "lemon", kernel: "gaussian", width: null, samples: 2000,
-  features: [], only: false, wide: false, row: null, edits: {}, brushes: {}, strategy: null,
-  search: "", sort: "risk", ascending: false, page: 0, selected: false,
-  threshold: null, fn: 1, fp: 1, basis: "",
+  view: "overview",
+  model: null,
+  table: null,
+  target: null,
+  output: null,
+  explainer: "shap",
+  kind: "linear",
+  sampler: "lemon",
+  kernel: "gaussian",
+  width: null,
+  samples: 2000,
+  features: [],
+  only: false,
+  wide: false,
+  row: null,
+  edits: {},
+  brushes: {},
+  strategy: null,
+  search: "",
+  sort: "risk",
+  ascending: false,
+  page: 0,
+  selected: false,
+  threshold: null,
+  fn: 1,
+  fp: 1,
+  basis: "",
 };
 const VIEWS = ["overview", "row", "review", "decision"];
 const isText = (name) => name === "target" || typeof DEFAULTS[name] === "string";
@@ -14,7 +36,10 @@ const defaults = (...names) => Object.fromEntries(names.map((name) => [name, DEF
 /** What no longer means anything once the explanations, the class, or the model or table change. */
 export const NO_SELECTION = defaults("brushes", "strategy", "selected", "page");
 export const NEW_CLASS = { ...NO_SELECTION, threshold: null };
-export const NEW_SUBJECT = { ...NEW_CLASS, ...defaults("target", "output", "explainer", "features", "only", "row", "edits", "search", "sort", "basis") };
+export const NEW_SUBJECT = {
+  ...NEW_CLASS,
+  ...defaults("target", "output", "explainer", "features", "only", "row", "edits", "search", "sort", "basis"),
+};
 
 export const state = read();
 /** `workspace` is what is open; `about` describes the chosen model and table; `dragging` holds during a drag. */
@@ -39,7 +64,9 @@ function read() {
 }
 
 function write(method) {
-  const changed = Object.entries(state).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(DEFAULTS[name]));
+  const changed = Object.entries(state).filter(
+    ([name, value]) => JSON.stringify(value) !== JSON.stringify(DEFAULTS[name]),
+  );
   const pairs = changed.map(([name, value]) => [name, isText(name) ? value : JSON.stringify(value)]);
   history[method](null, "", `#${new URLSearchParams(pairs)}`);
 }

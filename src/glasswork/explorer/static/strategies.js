@@ -14,7 +14,10 @@ const load = channel("strategies", panel, (answer, request) => {
   const renumbered = lines.labels !== null && lines.labels.length !== answer.labels.length;
   [found, lines.labels] = [{ ...answer, lines }, answer.labels];
   const early = answer.labels.length < lines.total && `From the first ${count(answer.labels.length)} rows.`;
-  fill(find("#map-note"), ["Rows that lie close on the map are explained alike.", early, ...answer.remarks].filter(Boolean).join(" "));
+  fill(
+    find("#map-note"),
+    ["Rows that lie close on the map are explained alike.", early, ...answer.remarks].filter(Boolean).join(" "),
+  );
   fill(list, answer.clusters.map(entry));
   if (renumbered && state.strategy !== null) update({ strategy: null });
   else relink();
@@ -27,7 +30,12 @@ function entry({ rule, rows, precision, recall, reasons, prediction }, at) {
     "button",
     { class: "cluster", title: fit, onclick: () => update({ strategy: state.strategy === at ? null : at }) },
     html("i", { style: { background: PALETTE[at] } }, `${at + 1}`),
-    html("span", {}, html("b", {}, rule, html("span", { class: "note" }, ` (${percent(precision)} precise)`)), html("span", { class: "note" }, `${count(rows)} rows · mean ${mean} · ${reasons.replaceAll(" -", " −")}`)),
+    html(
+      "span",
+      {},
+      html("b", {}, rule, html("span", { class: "note" }, ` (${percent(precision)} precise)`)),
+      html("span", { class: "note" }, `${count(rows)} rows · mean ${mean} · ${reasons.replaceAll(" -", " −")}`),
+    ),
   );
 }
 
@@ -46,10 +54,13 @@ function drawMap() {
   const pen = surface(canvas, width, height);
   places = [];
   if (!width || !found || found.lines !== lines) return;
-  const [across, up] = [width, height].map((size, axis) => scale(...extent(found.points.map((point) => point[axis])), 12, size - 12));
+  const [across, up] = [width, height].map((size, axis) =>
+    scale(...extent(found.points.map((point) => point[axis])), 12, size - 12),
+  );
   places = found.points.map(([x, y]) => [across(x), height - up(y)]);
   const size = places.length > 1500 ? 2.5 : 4;
-  const dot = (line) => places[line] && pen.fillRect(places[line][0] - size / 2, places[line][1] - size / 2, size, size);
+  const dot = (line) =>
+    places[line] && pen.fillRect(places[line][0] - size / 2, places[line][1] - size / 2, size, size);
   pen.fillStyle = "#dde2e8";
   if (chosen) places.forEach((_, line) => dot(line));
   pen.globalAlpha = 0.6;
@@ -58,7 +69,12 @@ function drawMap() {
     pen.fillStyle = PALETTE[cluster];
     for (const line of shown) if (found.labels[line] === cluster) dot(line);
   });
-  Object.assign(pen, { globalAlpha: 1, font: "600 13px Helvetica, Arial, sans-serif", textAlign: "center", textBaseline: "middle" });
+  Object.assign(pen, {
+    globalAlpha: 1,
+    font: "600 13px Helvetica, Arial, sans-serif",
+    textAlign: "center",
+    textBaseline: "middle",
+  });
   Object.assign(pen, { lineWidth: 4, lineJoin: "round", strokeStyle: "white", fillStyle: INK });
   found.clusters.forEach(({ rows }, cluster) => {
     const members = places.filter((_, line) => found.labels[line] === cluster);

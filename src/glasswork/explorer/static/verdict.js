@@ -14,11 +14,22 @@ export function drawVerdict(element, answer, edited) {
   fill(
     element,
     html("output", {}, prediction(answer.prediction)),
-    html("div", {},
-      html("div", { class: "line" },
+    html(
+      "div",
+      {},
+      html(
+        "div",
+        { class: "line" },
         clipped(about.quantities[output()], "b"),
-        about.classifier && html("span", { class: flagged ? "badge raises" : "badge lowers", title: `The cut-off is ${percent(threshold(), 1)}` }, flagged ? "Flagged" : "Passed"),
-        edited && html("span", { class: "badge edited" }, `What if${before}`)),
-      html("div", { class: "note clip" }, facts.filter(Boolean).join(" · "))),
+        about.classifier &&
+          html(
+            "span",
+            { class: flagged ? "badge raises" : "badge lowers", title: `The cut-off is ${percent(threshold(), 1)}` },
+            flagged ? "Flagged" : "Passed",
+          ),
+        edited && html("span", { class: "badge edited" }, `What if${before}`),
+      ),
+      html("div", { class: "note clip" }, facts.filter(Boolean).join(" · ")),
+    ),
   );
 }
