@@ -47,7 +47,7 @@ def predict(
     if (
         output is not None
         and output.exists()
-        and any(path.exists() and output.samefile(path) for path in (study, data))
+        and any(path.exists() and output.samefile(path) for path in (study, study / "model.study", data))
     ):
         raise GlassworkError(f"Writing to {output} would replace an input. Name another file with -o.")
     stream = Stream(load(study), include, reasons, interval, jobs)

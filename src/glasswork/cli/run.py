@@ -1,7 +1,8 @@
 """`glasswork run`."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -9,6 +10,8 @@ from glasswork.cli.options import Reading
 from glasswork.core.errors import GlassworkError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from glasswork.study import Study
 
 
@@ -117,7 +120,7 @@ def run(
         keep=keep or (),
         group=group,
         time=time,
-        test=None if test is None else tables.read(test, **options),
+        test=None if test is None else _test_table(test, options, list(table.columns)),
         confidence=confidence,
         costs=matrix,
         monotone=dict.fromkeys(rising or (), 1) | dict.fromkeys(falling or (), -1),
@@ -133,6 +136,8 @@ def run(
         n_jobs=jobs,
     )
     show(made, folder_for(made, folder))
+    if made.record.interrupted:
+        raise KeyboardInterrupt  # A script must not go on to use an earlier study in the folder.
 
 
 def show(made: "Study", folder: Path) -> None:
@@ -147,10 +152,23 @@ def show(made: "Study", folder: Path) -> None:
     )
 
 
+def _test_table(path: Path, options: dict[str, Any], columns: list[str]) -> "pd.DataFrame":
+    """Read by the training file's options, less those for its layout if they do not fit this file."""
+    from glasswork.tables.reading import read_with_doubts
+
+    layout = options.keys() & {"separator", "encoding", "header", "skip", "sheet"}
+    if layout:
+        with suppress(GlassworkError):
+            table = read_with_doubts(path, **options)[0]
+            if 2 * table.columns.isin(columns).sum() > min(len(columns), table.shape[1]):
+                return table
+    return read_with_doubts(path, **{name: options[name] for name in options.keys() - layout})[0]
+
+
 def _fresh_folder(data: Path) -> Path:
     """A folder that holds no finished study, so that a run with no --out replaces nothing."""
     folder, number = Path(f"{data.stem}-study"), 1
-    while (folder / "model.study").exists() and not (folder / "run.journal").exists():
+    while (folder / "model.study").exists():
         number += 1
         folder = Path(f"{data.stem}-study-{number}")
     return folder

@@ -66,24 +66,35 @@ class Decisions(Result):
 def cost_matrix(costs: Any, classes: Array) -> Array:
     """Actual × decided, in the order of `classes`.
 
-    `costs` is such a matrix, a DataFrame labelled by class, or `{(actual, decided): cost}`, in which a
-    mistake that is not named costs 1.
+    `costs` is such a matrix, a DataFrame labelled by class, `{actual: {decided: cost}}` or
+    `{(actual, decided): cost}`. A mistake that is not named costs 1.
     """
     if isinstance(costs, pd.DataFrame):
         costs = costs.stack().to_dict()
+    if isinstance(costs, Mapping) and all(isinstance(row, Mapping) for row in costs.values()):
+        costs = {(actual, decided): cost for actual, row in costs.items() for decided, cost in row.items()}
     if isinstance(costs, Mapping):
         matrix = 1 - np.eye(len(classes))
         for pair, cost in costs.items():
             if not isinstance(pair, tuple) or len(pair) != 2:
                 raise GlassworkError(f"Each key of costs is a pair (actual, decided); got {pair!r}.")
-            matrix[class_position(classes, pair[0]), class_position(classes, pair[1])] = cost
+            matrix[class_position(classes, pair[0]), class_position(classes, pair[1])] = _numbers(cost)
     else:
-        matrix = np.asarray(costs, dtype=float)
+        matrix = _numbers(costs)
     if matrix.shape != (len(classes),) * 2 or not np.isfinite(matrix).all():
         raise GlassworkError(
             f"costs needs a finite number for each actual and each decided class of {listing(classes)}."
         )
     return matrix
+
+
+def _numbers(costs: Any) -> Array:
+    try:
+        return np.asarray(costs, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise GlassworkError(
+            f"costs must be a number for each actual and each decided class ({error})."
+        ) from error
 
 
 def under_costs(probabilities: Any, costs: Any, *, classes: Any = None, y: Any = None) -> Decisions:

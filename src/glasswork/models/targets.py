@@ -64,30 +64,42 @@ def target_in(table: pd.DataFrame, names: list[str], task: str | None) -> tuple[
     for name, column in typed.items():
         if len(distinct := column.dropna().unique()) < 2 and (len(names) == 1 or not len(distinct)):
             found = f"only the value {listing(distinct)}" if len(distinct) else "no values"
-            raise GlassworkError(f"The target {name!r} holds {found}, so there is nothing to learn.")
+            remedy = " If its gaps mean another class, give them a label." * bool(
+                len(distinct) and column.hasnans
+            )
+            raise GlassworkError(f"The target {name!r} holds {found}, so there is nothing to learn.{remedy}")
+        if len(distinct) == 1:
+            remarks.append(f"The target {name!r} is constant, which flatters averages over the targets.")
     if len(names) > 1:
         if task == "classification":
             raise GlassworkError(
                 "Several targets at once must all be quantities. Run each target of classes by itself."
             )
-        return _quantities(typed), remarks
+        return quantities(typed), remarks
     if task is None and column.dtype.kind in "iuf" and len(distinct) > 2:
         few = len(distinct) <= _MOST_NUMBERED_CLASSES and all(value % 1 == 0 for value in distinct)
         task = "classification" if few else "regression"
     if task == "regression":
-        return _quantities(typed), remarks
-    given = table[column.name]
-    # Labels come back as they were given, so text that spells numbers stays text.
-    if (
-        column.dtype.kind != "O"
-        and given.dtype.kind == "O"
-        and given[column.notna()].nunique() == len(distinct)
-    ):
-        column = given.mask(column.isna())
-    return _classes(column), remarks
+        return quantities(typed), remarks
+    if task is None and column.dtype.kind == "M" and len(distinct) > _MOST_NUMBERED_CLASSES:
+        raise GlassworkError(
+            f"The target {name!r} holds dates. Predict a number in their place, such as the days until then."
+        )
+    return _classes(_as_given(column, table[column.name])), remarks
 
 
-def _quantities(typed: pd.DataFrame) -> Target:
+def _as_given(column: pd.Series, given: pd.Series) -> pd.Series:
+    """Labels come back as they were given: text that spells numbers stays text, and numbers stay numbers."""
+    if column.dtype.kind != "O" and given.dtype.kind != "O":
+        return column
+    cells = given.astype(object).mask(column.isna())
+    is_text = pd.api.types.infer_dtype(cells) not in ("boolean", "integer", "floating")
+    if (column.dtype.kind == "O" and is_text) or cells.nunique() != column.nunique():
+        return column
+    return cells
+
+
+def quantities(typed: pd.DataFrame) -> Target:
     for name, column in typed.items():
         if column.dtype.kind not in "biuf":
             raise GlassworkError(
@@ -99,10 +111,7 @@ def _quantities(typed: pd.DataFrame) -> Target:
 
 def _classes(column: pd.Series) -> Target:
     known = column.notna().to_numpy()
-    labels = column[known]
-    if isinstance(labels.dtype, pd.CategoricalDtype):
-        labels = labels.astype(labels.dtype.categories.dtype)
-    labels = labels.infer_objects()
+    labels = column[known].infer_objects()
     if labels.dtype.kind == "f" and not known.all() and (labels % 1 == 0).all():
         labels = labels.astype(np.int64)  # Only the gaps made them floats.
     elif labels.dtype.kind not in "biuf":

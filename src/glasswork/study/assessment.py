@@ -8,12 +8,17 @@ import pandas as pd
 
 from glasswork import decide
 from glasswork.core.goals import Cost, CutoffGoal, FBeta, parse_goal
-from glasswork.core.metrics import find_metric
+from glasswork.core.intervals import score_interval
+from glasswork.core.metrics import Metric, find_metric
+from glasswork.core.types import Array
 from glasswork.decide.scored import Scored
 from glasswork.study.evidence import Evidence, measures
 
 if TYPE_CHECKING:
     from glasswork.study.study import Study
+
+#: The measure of a study that decides among many classes under a user's matrix of costs.
+GIVEN_COSTS = "costs as given"
 
 
 def cut_off(study: "Study", *, where_set: bool = False) -> decide.Threshold:
@@ -44,10 +49,18 @@ def assess(study: "Study") -> pd.DataFrame:
     decided = None if study.classes_ is None else study.rule.decide(evidence.prediction)
     options = {"positive": study.rule.positive, "decided": decided, "confidence": study.record.confidence}
     table = measures({name: evidence.score(name, **options) for name in names})  # type: ignore[arg-type]
+    if decided is not None and study.rule.costs is not None and goal.name == "log_loss":
+        return pd.concat([measures({GIVEN_COSTS: _mean_cost(study, evidence, decided)}), table])
     if not has_cutoff:
         return table
     rates = cut_off(study).frame()
     return pd.concat([rates, table] if isinstance(goal, CutoffGoal) else [table, rates])
+
+
+def _mean_cost(study: "Study", evidence: Evidence, decided: Array) -> tuple[float, float, float]:
+    paid = np.asarray(study.rule.costs)[evidence.truth, decided]
+    mean = Metric(GIVEN_COSTS, lambda _, costs: float(np.mean(costs)), greater_is_better=False)
+    return score_interval(mean, paid, paid, groups=evidence.groups, confidence=study.record.confidence)
 
 
 def by_output(study: "Study") -> pd.DataFrame:

@@ -94,7 +94,7 @@ def run(
 
     # Imported here, so that a program which only loads a study does not wait for the learners.
     from glasswork.core.journal import Journal
-    from glasswork.study import building, preparing
+    from glasswork.study import building, preparing, unseen
     from glasswork.study.portfolio.training import Effort
 
     with ExitStack() as stack:
@@ -105,7 +105,7 @@ def run(
         )
         del table
         matrix_of_costs = None if costs is None else building.adopt_costs(data, costs, goal is not None)
-        tested = None if test is None else preparing.test_rows(data, test, group)
+        tested = None if test is None else unseen.rows_to_score(data, test)
         layout = building.lay_out(data, confidence, seed)
 
         scratch = None if out is None or journal is not None else Path(out) / "run.journal"

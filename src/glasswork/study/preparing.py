@@ -1,6 +1,7 @@
 """From the user's table and options to labelled, cleaned rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
@@ -12,11 +13,12 @@ from glasswork import tables
 from glasswork.core.errors import GlassworkError, listing
 from glasswork.core.frames import as_frame
 from glasswork.core.goals import CutoffGoal, FBeta, Goal, Prevalence, parse_goal
-from glasswork.core.labels import class_position, encode_labels, guess_positive
+from glasswork.core.labels import class_position, guess_positive
 from glasswork.core.metrics import Metric
 from glasswork.core.types import Array, Table
 from glasswork.decide.cutoffs import cutoff_goal
 from glasswork.models.targets import Target, target_in
+from glasswork.tables.cells import GAPS, loose, spell, tidy
 
 FEWEST_ROWS = 15
 _FEWEST_OF_A_CLASS = 5
@@ -31,6 +33,8 @@ class Labelled:
         groups: A number for each row's group, or for its set of duplicates; None if all rows stand alone.
         moments: The time column, if there is one.
         all_classes: The target's own classes, where one of them is set against the rest.
+        columns: All the table's columns, in its order.
+        group_keys: The group column, if there is one, as `group_keys` spells it.
     """
 
     cleaner: Any
@@ -43,6 +47,8 @@ class Labelled:
     leaks: list[Any]
     all_classes: Array | None = None
     notes: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    group_keys: pd.Series | None = None
 
 
 def as_table(data: Table) -> pd.DataFrame:
@@ -53,6 +59,14 @@ def as_table(data: Table) -> pd.DataFrame:
 def names_in(frame: pd.DataFrame, names: Any) -> list[str]:
     """The table's own spelling of one name or several. A whole number that is no name is a position, as in -1."""
     wanted = [] if names is None else [names] if np.ndim(names) == 0 else list(names)
+    # One value a row, such as labels of 0 and 1, would pass for positions.
+    if np.ndim(names) > 1 or (
+        len(wanted) == len(frame) > 2 and len({*map(str, wanted)} & {*frame}) < len(wanted)
+    ):
+        raise GlassworkError(
+            "target, group and time take the names of columns, not their values. Put the values in the table, "
+            'as in gw.run(pandas.DataFrame(X).assign(y=y), target="y").'
+        )
     positions = {
         str(position): frame.columns[position] for position in range(-frame.shape[1], frame.shape[1])
     }
@@ -83,11 +97,15 @@ def prepare(
         raise GlassworkError(
             f"The column {listing(both)} is given two roles that exclude each other. Name it once."
         )
+    if len(grouping) > 1 or len(timing) > 1:
+        raise GlassworkError("group and time each take one column. Join several into one first.")
     wanted = None if goal is None else parse_goal(goal)
+    positive = getattr(wanted, "positive", None) if positive is None else positive
     outcome, notes = target_in(frame, outcomes, task or _task_of(wanted, positive))
     if not outcome.known.all():
         notes.append(
-            f"{(~outcome.known).sum():,} rows have no value for {listing(outcomes)} and were left out."
+            f"{(~outcome.known).sum():,} rows have no value for {listing(outcomes)} and were left out. "
+            "Cells such as NA, ? and missing count as no value."
         )
         frame, outcome = frame[outcome.known], outcome.rows(outcome.known)
     if len(frame) < FEWEST_ROWS:
@@ -95,11 +113,20 @@ def prepare(
             f"There are {len(frame)} rows with an outcome; a model needs at least {FEWEST_ROWS}."
         )
 
-    all_classes, position = None, None
+    all_classes, position, whole = None, None, outcome
     if outcome.classes is not None:
+        if positive is not None:
+            with suppress(GlassworkError):
+                positive = tables.match_labels([positive], outcome.classes).tolist()[0] or positive
         if positive is not None and len(outcome.classes) > 2:
             all_classes, outcome = outcome.classes, outcome.one_against_the_rest(positive)
         position = _positive_position(outcome, positive)
+        counts = np.bincount(outcome.values)
+        if len(rare := np.asarray(outcome.classes)[counts < _FEWEST_OF_A_CLASS]):
+            notes.append(
+                f"Too rare to learn, with fewer than {_FEWEST_OF_A_CLASS} rows each: {listing(rare)}. "
+                "Check that these labels are not misspelled."
+            )
     wanted = _checked_goal(wanted, outcome)
 
     features = frame.drop(columns=[name for name in {*outcomes, *dropped, *grouping} if name not in kept])
@@ -107,8 +134,15 @@ def prepare(
         notes.append(f"Left out on request: {listing(dropped, 30)}.")
     cleaner = tables.Cleaner(keep=kept, min_count=min_count).fit(features)
     typed = cleaner.retype(features)
-    leaks = tables.find_leaks(typed, outcome.values, classify=outcome.classes is not None, seed=seed)
-    if copies := [name for name in leaks.copies if name not in kept]:
+    leaks = tables.find_leaks(typed, outcome.values, classify=outcome.classes is not None, seed=seed).found
+    if all_classes is not None:
+        # A copy of the target keeps all its classes, and so is no copy of the one against the rest.
+        of_all = tables.find_leaks(typed, whole.values, classify=True, seed=seed)
+        leaks = (
+            *of_all.found[: len(of_all.copies)],
+            *(leak for leak in leaks if leak.column not in of_all.copies),
+        )
+    if copies := [leak.column for leak in leaks if leak.kind == "copy" and leak.column not in kept]:
         if len(copies) == typed.shape[1]:
             raise GlassworkError(
                 f"{listing(copies)} only repeats the target, and no other column is usable. To use it, name it in keep=."
@@ -116,9 +150,11 @@ def prepare(
         cleaner = tables.Cleaner(keep=kept, min_count=min_count).fit(features.drop(columns=copies))
         typed = cleaner.retype(features)
 
-    if grouping:
-        groups = pd.factorize(frame[grouping[0]])[0]
-        groups = np.where(groups < 0, groups.max() + np.cumsum(groups < 0), groups)
+    keys = group_keys(frame[grouping[0]]) if grouping else None
+    if keys is not None:
+        if keys.isna().all():
+            raise GlassworkError(f"The group column {keys.name!r} is empty. Name another.")
+        groups = number_groups(keys)
         notes.append(
             f"Rows with the same {grouping[0]!r} stayed together; its {groups.max() + 1:,} groups are what is counted."
         )
@@ -129,8 +165,33 @@ def prepare(
     moments = frame[timing[0]] if timing else None
     own_groups = groups if len(np.unique(groups)) < len(groups) else None
     return Labelled(
-        cleaner, typed, outcome, wanted, position, own_groups, moments, list(leaks.found), all_classes, notes
+        cleaner,
+        typed,
+        outcome,
+        wanted,
+        position,
+        own_groups,
+        moments,
+        list(leaks),
+        all_classes,
+        notes,
+        list(frame),
+        keys,
     )
+
+
+def group_keys(column: pd.Series) -> pd.Series:
+    """Each row's group as text, so that ACME and "Acme " are one group, and so are 7 and "7" in two tables."""
+    rows, cells = pd.factorize(column)
+    texts = (tidy(spell(cell)) for cell in cells.tolist())
+    keys = pd.array([*(None if text in GAPS else loose(text) for text in texts), None], dtype="str")
+    return pd.Series(keys[rows], name=column.name)
+
+
+def number_groups(keys: pd.Series) -> Array:
+    """A row with no group is a group of its own."""
+    groups = pd.factorize(keys)[0]
+    return np.where(groups < 0, groups.max() + np.cumsum(groups < 0), groups)
 
 
 def _task_of(goal: Goal | None, positive: Any) -> str | None:
@@ -196,29 +257,3 @@ def monotone_columns(cleaner: Any, monotone: Mapping[str, int] | None) -> tuple[
             )
         directions[own[0]] = int(direction)
     return tuple(directions)
-
-
-def test_rows(data: Labelled, test: Table, group: str | None) -> tuple[pd.DataFrame, Array, Array | None]:
-    """A test table's typed features, its outcomes in the training table's terms, and its groups."""
-    frame, target = as_table(test), data.target
-    outcomes = tables.targets(frame, target.names)[0]
-    known = outcomes.notna().all(axis=1).to_numpy()
-    if known.sum() < 2:
-        raise GlassworkError(f"The test table needs rows with a value for {listing(target.names)}.")
-    frame, outcomes = frame[known], outcomes[known]
-    if target.classes is None:
-        truth = target_in(outcomes, list(outcomes.columns), "regression")[0].values
-    else:
-        classes = target.classes if data.all_classes is None else data.all_classes
-        truth = encode_labels(tables.match_labels(outcomes.iloc[:, 0], classes), classes)[0]
-        if data.all_classes is not None:
-            truth = 1 * (truth == class_position(classes, target.classes[1]))
-    if unread := data.cleaner.unread(frame):
-        data.notes.append(f"Test table: {unread.headline()}")
-    typed = data.cleaner.retype(frame)
-    if data.groups is None or group is not None:
-        shared = np.isin(tables.row_hashes(typed), tables.row_hashes(data.typed)).sum()
-        if shared > 0.01 * len(typed) and tables.duplicates(data.typed).max() + 1 == len(data.typed):
-            data.notes.append(f"{shared:,} of the {len(typed):,} test rows also stand in the training table.")
-    groups: Sequence[Any] | None = None if group is None else frame[names_in(frame, group)[0]]
-    return typed, truth, None if groups is None else pd.factorize(groups, use_na_sentinel=False)[0]

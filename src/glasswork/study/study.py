@@ -184,7 +184,7 @@ class Study(Result):
         """`predictions`, for rows that the cleaner has typed."""
         margins = None if interval is None else self._margins(interval)
         table = pd.DataFrame(dict(self._columns(self.outputs(typed, n_jobs), margins)), index=typed.index)
-        if reasons:
+        if reasons and len(typed):
             from glasswork.explain import contributions
 
             several = self.classes_ is None and len(self.targets) > 1

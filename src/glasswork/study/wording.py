@@ -6,6 +6,7 @@ import numpy as np
 
 from glasswork.core.goals import Cost, CutoffGoal, Floor, parse_goal
 from glasswork.core.page import format_cell
+from glasswork.study.assessment import GIVEN_COSTS
 
 if TYPE_CHECKING:
     from glasswork.study.study import Study
@@ -45,6 +46,12 @@ def verdict(study: "Study") -> str:
         )
     if study.rule.positive is None:
         truth = (study.test_rows or study.kept).truth
+        if GIVEN_COSTS in value:
+            without = np.asarray(study.rule.costs)[truth].mean(axis=0).min()
+            return (
+                f"The model's decisions on {study.targets[0]} cost {value[GIVEN_COSTS]:.3g} a row, "
+                f"against {without:.3g} without a model."
+            )
         return (
             f"The model names the right {study.targets[0]} for {percent(value['accuracy'])} of rows; always naming "
             f"the commonest would be right for {percent(np.bincount(truth).max() / len(truth))}."

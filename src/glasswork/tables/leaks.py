@@ -1,5 +1,6 @@
 """Columns that give the target away."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -13,12 +14,14 @@ from glasswork.core.seeds import generator
 from glasswork.core.types import Array, Table
 from glasswork.tables.cells import spell
 from glasswork.tables.splits import duplicates
+from glasswork.tables.word_rules import tokens
 
 if TYPE_CHECKING:
     from glasswork.core.charts import Chart
 
 _MOST_ROWS = 20_000
 _FOLDS = 5
+_FEWEST_TEXTS, _MOST_TEXTS, _MOST_WORDS = 100, 2000, 300
 
 
 class Leak(NamedTuple):
@@ -86,7 +89,7 @@ def find_leaks(frame: Table, y: Any, *, classify: bool | None = None, seed: int 
 
     A copy has the target's classes under other labels, or its values in other units, in 99% of the rows. A
     suspect predicts almost perfectly alone or, for classes, reaches an AUC near 0.8 and beats four or more
-    other columns together. Scores are cross-validated on at most 20,000 rows.
+    other columns together. Free text is judged by its most telling word. Scores are cross-validated on at most 20,000 rows.
 
     Args:
         frame: The features, typed as by `read` or `Cleaner.retype`.
@@ -174,10 +177,29 @@ class _Judge:
         self.margin = 0.25 / np.sqrt(len(self.labels) - self.sizes.max()) if classify else 0.0
 
     def score(self, name: str) -> float:
-        binnings = _binnings(self.table[name], 4 if self.classify else 1)
+        binnings = _binnings(self.table[name], 4 if self.classify else 1) + self._by_word(self.table[name])
         return max(
             self._mean([self._grade(y, *self._predict(y, bins)) for y in self.outcomes]) for bins in binnings
         )
+
+    def _by_word(self, column: pd.Series) -> list[Array]:
+        """For free text, whose cells never repeat: which rows have the word that goes most with the target."""
+        if not isinstance(column.dtype, pd.StringDtype) or len(column) < _FEWEST_TEXTS:
+            return []
+        sample = column.iloc[:_MOST_TEXTS].fillna("")
+        if sample.nunique() < 0.3 * len(sample):
+            return []
+        cells = [set(tokens(text)) for text in sample]
+        counts = Counter(word for cell in cells for word in sorted(cell))
+        words = [word for word, count in counts.most_common(_MOST_WORDS) if 5 <= count < len(cells)]
+        if not words:
+            return []
+        has, outcome = (
+            np.array([[word in cell for cell in cells] for word in words]),
+            self.outcomes[0][: len(cells)],
+        )
+        word = words[np.argmax(np.abs(has @ (outcome - outcome.mean())) / has.std(axis=1))]
+        return [np.array([word in tokens(text) for text in column.fillna("")], dtype=np.int64)]
 
     def together(self, names: list[str]) -> float:
         """The score of the best weighted sum of these columns' own predictions."""

@@ -19,6 +19,12 @@ TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "faux"), False),
 }
+# What shows that a single character means yes or no: its opposite, or the word for either.
+_KIN = {
+    **{"y": {"n", "yes", "no"}, "n": {"y", "yes", "no"}},
+    **{"t": {"f", "true", "false"}, "f": {"t", "true", "false"}},
+    **{"1": {"0", "yes", "true"}, "0": {"1", "no", "false"}},
+}
 
 
 def respellings(counts: dict[str, int]) -> dict[str, str]:
@@ -43,6 +49,19 @@ def respellings(counts: dict[str, int]) -> dict[str, str]:
             if label != usual and (_letters(label) == _letters(usual) or (is_word and is_slip)):
                 merged[label] = usual
     return merged
+
+
+def two_classes(counts: dict[str, int]) -> dict[str, str]:
+    """Where many labels spell just two outcomes, as Yes, Y, 1, No and n do, the usual spelling of the others."""
+    words = {label: loose(label).removesuffix(".0") for label in counts}
+    meaning: dict[str, Any] = dict(words)
+    # Beside T and F, a lone N may be a third class.
+    if all(word in TRUTH and (len(word) > 1 or _KIN[word] & set(words.values())) for word in words.values()):
+        meaning = {label: TRUTH[word] for label, word in words.items()}
+    usual = {meaning[label]: label for label in sorted(counts, key=lambda label: (counts[label], label))}
+    if len(usual) != 2:
+        return {}
+    return {label: usual[meaning[label]] for label in counts if label != usual[meaning[label]]}
 
 
 def _letters(label: str) -> str:

@@ -7,7 +7,7 @@ from typing import TextIO
 
 import pandas as pd
 
-from glasswork.core.errors import GlassworkError
+from glasswork.core.errors import GlassworkError, listing
 from glasswork.core.files import replacing
 from glasswork.core.types import FilePath
 
@@ -22,7 +22,7 @@ def write(table: pd.DataFrame | Iterable[pd.DataFrame], path: FilePath | None = 
     only once all is written. In CSV and TSV, text that a spreadsheet would run as a formula gets a leading
     apostrophe, which `read` takes off again.
     """
-    frames = iter([table] if isinstance(table, pd.DataFrame) else table)
+    frames = _alike([table] if isinstance(table, pd.DataFrame) else table)
     if path is None:
         _write_delimited(frames, sys.stdout, ",")
         return
@@ -38,6 +38,19 @@ def write(table: pd.DataFrame | Iterable[pd.DataFrame], path: FilePath | None = 
                 _write_json(frames, file, as_array=suffix == ".json")
             else:
                 _write_delimited(frames, file, "\t" if suffix == ".tsv" else ",")
+
+
+def _alike(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The header is written once, so a later frame with other columns would put cells under the wrong names."""
+    columns = None
+    for frame in frames:
+        columns = frame.columns if columns is None else columns
+        if not frame.columns.equals(columns):
+            raise GlassworkError(
+                f"The columns change part of the way through, to {listing(frame.columns, 30)}. "
+                "Write only columns that the first rows have too."
+            )
+        yield frame
 
 
 def defuse(cells: pd.Series) -> pd.Series:
