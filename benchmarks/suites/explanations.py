@@ -175,7 +175,7 @@ def case_one_row() -> Iterator[Row]:
 def case_path() -> Iterator[Row]:
     """Path contributions of 10,000 rows. shap's approximate mode does not take LightGBM.
 
-    With full-depth trees, more than half of our time goes to converting them.
+    With full-depth trees, about half of our time goes to converting them.
     """
     import shap
 
@@ -197,7 +197,7 @@ def case_path() -> Iterator[Row]:
 def case_ice() -> Iterator[Row]:
     """ICE curves of 1,000 rows at 50 points. For all 20 features, scikit-learn's time for one was multiplied up.
 
-    With a booster and a single feature, most of our time goes to exporting and reading the model.
+    With a single feature, exporting and reading the model takes half of our time for LightGBM, and a quarter for XGBoost.
     """
     from sklearn.inspection import partial_dependence
 

@@ -76,3 +76,25 @@ def test_any_number_of_threads_gives_the_same_bits():
 def test_importing_loads_no_heavy_library():
     code = "import sys, glasswork.trees, glasswork.explain; print({'numba', 'sklearn', 'altair'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_a_large_batch_gives_the_same_bits_as_small_ones():
+    rng = np.random.default_rng(0)
+    forest = random_forest(rng, trees=250, outputs=2)[0]
+    forest = replace(forest, gap_marker=np.array([np.nan, 0.0, np.nan, np.nan]))
+    rows = random_rows(rng, 2200, 4)
+    rows[::7, 1] = 1e-40
+    assert forest._is_crowded(len(rows)) and not forest._is_crowded(100)
+    small = np.concatenate([forest.raw(part) for part in np.split(rows, 22)])
+    np.testing.assert_array_equal(forest.raw(rows, n_jobs=2), small)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_thresholds_at_the_ends_of_float32(strict):
+    given = np.array([0.0, -0.0, 1e-45, -1e-45, 1e-50, 1.0, -1.0, 3e38])
+    edge = widen_threshold(given, strict=strict)
+    inside, outside = (x.astype(np.float32).astype(float) for x in (edge, np.nextafter(edge, np.inf)))
+    assert ((inside < given) & (given <= outside) if strict else (inside <= given) & (given < outside)).all()
+    np.testing.assert_array_equal(
+        widen_threshold(np.array([np.inf, -np.inf, np.nan])), [np.inf, -np.inf, np.nan]
+    )

@@ -85,7 +85,8 @@ def test_ice_curves(case, points):
     rows, grid = random_rows(rng, 5, len(source)), random_rows(rng, points, len(source))
     players = max(source.max(), 1)
     player = np.where(source < players, source, -1)
-    changes = sweep_changes(forest, rows, grid, player, players)
+    raw, changes = sweep_changes(forest, rows, grid, player, players)
+    np.testing.assert_array_equal(raw, forest.raw(rows))
     for at, row in enumerate(rows):
         for moving in range(players):
             expected = forest.raw(np.where(player == moving, grid, row)) - forest.raw(row[None])

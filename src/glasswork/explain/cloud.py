@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from glasswork.core.model import Model, Structure
-from glasswork.core.parallel import map_blocks
 from glasswork.core.types import Array
 from glasswork.models.calling import Function, call_structure
 from glasswork.trees import Forest
@@ -19,19 +16,7 @@ class CloudForest:
     n_jobs: int
 
     def raw(self, matrix: Array) -> Array:
-        from glasswork.explain.cloud_kernel import ROWS, add_cloud_values
-
-        forest = self.forest
-
-        def block(rows: slice) -> Array:
-            columns = np.array(matrix[rows].T, dtype=float, order="C")
-            if not np.isnan(forest.gap_marker).all():
-                columns[columns == forest.gap_marker[:, None]] = np.nan
-            raw = np.repeat(forest.offset[:, None], ROWS, axis=1)
-            add_cloud_values(forest.splits, forest.value, forest.output, columns, raw)
-            return raw[:, : columns.shape[1]].T
-
-        return np.concatenate(map_blocks(block, len(matrix), self.n_jobs, ROWS))
+        return self.forest.raw(matrix, self.n_jobs, alike=True)
 
 
 def cloud_function(model: Model, n_jobs: int, only: Array | None = None) -> Function:

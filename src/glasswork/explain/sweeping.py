@@ -122,19 +122,19 @@ class _Sweeper:
 
     def __call__(self, part: pd.DataFrame) -> tuple[Array, Array]:
         matrix, engine, players = self.term.encode(part), self.engine, len(self.sizes)
-        raw = engine.raw(matrix)
         if isinstance(engine, Forest) and self.points is not None:
             from glasswork.trees.explainer import sweep_changes
 
-            changes = sweep_changes(engine, matrix, self.points, self.moves, players)
+            raw, changes = sweep_changes(engine, matrix, self.points, self.moves, players)
         elif hasattr(engine, "parts"):
             owner = np.where(self.moves < 0, players, self.moves)
             here, there = (
                 sum_by_source(engine.parts(rows), owner, players + 1)[:, :-1]
                 for rows in (matrix, self.points)
             )
-            changes = there.transpose(1, 0, 2) - here[:, :, None]
+            raw, changes = engine.raw(matrix), there.transpose(1, 0, 2) - here[:, :, None]
         else:
+            raw = engine.raw(matrix)
             changes = self._try_each(part, raw)
         return (raw, changes) if self.weight is None else (raw @ self.weight, changes @ self.weight)
 

@@ -109,23 +109,18 @@ def lay_out(
     output: Array | None = None,
     sets: BitSets | None = None,
 ) -> Forest:
-    """A forest from many trees' nodes in one set of arrays, where children count from their tree's root.
-
-    All trees advance together, a level at a time, so the Python overhead grows only with the depth.
-    """
-    order, tree = _breadth_first(nodes, roots)
-    inner = np.flatnonzero(nodes.left[order] >= 0)
-    origin, count = order[inner], len(order)
-    # Breadth first, the k-th split of a tree has the children 2k + 1 and 2k + 2.
-    child = np.arange(count, dtype=np.uint32)
-    child[inner] = 2 * np.arange(len(inner)) + tree[inner] + 1
-    feature, threshold, missing_left = (
-        np.zeros(count, np.uint32),
-        np.full(count, np.inf),
-        np.ones(count, bool),
-    )
-    feature[inner], threshold[inner] = nodes.feature[origin], nodes.threshold[origin]
-    missing_left[inner] = False if nodes.missing_left is None else nodes.missing_left[origin]
+    """A forest from many trees' nodes in one set of arrays, where children count from their tree's root."""
+    order, child, start = _breadth_first(nodes, roots)
+    count = len(order)
+    is_leaf = child == np.arange(count, dtype=np.uint32)
+    inner, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
+    feature = nodes.feature.take(order)
+    threshold = nodes.threshold.take(order).astype(np.float64, copy=False)
+    missing_left = is_leaf
+    if nodes.missing_left is not None:
+        missing_left = is_leaf | nodes.missing_left.take(order).astype(bool, copy=False)
+    feature[leaves], threshold[leaves] = 0, np.inf
+    feature = feature.astype(np.uint32)
     output = np.zeros(len(roots), np.intp) if output is None else output
     value = np.take(nodes.value.reshape(len(nodes.left), -1), order, axis=0).astype(np.float64, copy=False)
     if (feature >= columns).any() or ((output < 0) | (output + value.shape[1] > len(offset))).any():
@@ -136,7 +131,7 @@ def lay_out(
     if len(sets.nodes):
         owned = np.full(len(nodes.left), -1)
         owned[sets.nodes] = np.arange(len(sets.nodes))
-        holders = inner[owned[origin] >= 0]
+        holders = inner[owned[order[inner]] >= 0]
         which, sizes = owned[order[holders]], np.zeros(count, np.intp)
         threshold[holders], sizes[holders] = np.nan, sets.sizes[which]
         set_start = starts(sizes)
@@ -144,7 +139,7 @@ def lay_out(
         set_words = sets.words[shift + np.arange(len(shift))]
 
     forest = Forest(
-        start=starts(np.bincount(tree, minlength=len(roots))),
+        start=start,
         output=output,
         child=child,
         feature=feature,
@@ -153,46 +148,33 @@ def lay_out(
         set_start=set_start,
         set_words=set_words,
         value=value,
-        cover=None if nodes.cover is None else nodes.cover[order],
+        cover=None if nodes.cover is None else nodes.cover.take(order),
         offset=offset,
         gap_marker=np.full(columns, np.nan),
     )
-    _fill_splits(forest)
+    _fill_splits(forest, inner)
     return forest
 
 
-def _breadth_first(nodes: Tree, roots: Array) -> tuple[Array, Array]:
-    """The nodes that the roots reach, tree by tree and level by level, and the tree of each."""
-    ends = np.append(roots[1:], len(nodes.left))
-    # NumPy sorts 16-bit numbers in linear time.
-    tree: Array = np.arange(len(roots), dtype=np.uint16 if len(roots) < 2**16 else np.uint32)
-    level = roots
-    levels, owners, reached = [level], [tree], len(level)
-    while len(inner := np.flatnonzero(nodes.left[level] >= 0)):
-        level, tree = level[inner], np.repeat(tree[inner], 2)
-        children = np.column_stack([nodes.left[level], nodes.right[level]]).ravel().astype(np.intp)
-        level = children + roots[tree]
-        reached += len(level)
-        if reached > len(nodes.left) or (children < 0).any() or (level >= ends[tree]).any():
-            raise GlassworkError("The nodes do not form trees: a child is missing, or has two parents.")
-        levels.append(level)
-        owners.append(tree)
-    owner = np.concatenate(owners)
-    by_tree = np.argsort(owner, kind="stable")
-    return np.concatenate(levels)[by_tree], owner[by_tree]
+def _breadth_first(nodes: Tree, roots: Array) -> tuple[Array, Array, Array]:
+    """The nodes that the roots reach, tree by tree and level by level; the left child of each; where trees start."""
+    from glasswork.trees.layout import order_nodes
+
+    count = len(nodes.left)
+    order, child = np.empty(count + 2, np.intp), np.empty(count, np.uint32)
+    start = np.zeros(len(roots) + 1, np.intp)
+    bounds = np.append(roots, count).astype(np.intp)
+    left, right = (np.require(array, np.int32, ["C", "W", "A"]) for array in (nodes.left, nodes.right))
+    if len(right) != count or not order_nodes(bounds, left, right, order, child, start):
+        raise GlassworkError("The nodes do not form trees: a child is missing, or has two parents.")
+    return order[: start[-1]], child[: start[-1]], start
 
 
-def _fill_splits(forest: Forest) -> None:
-    """Work out each split's cover and mean from its leaves. Libraries store other things there, or nothing."""
-    value, cover = forest.value, forest.cover
-    for level in reversed(list(forest.levels())):
-        left = forest.child[level].astype(np.intp)
-        share = np.full(len(level), 0.5)
-        if cover is not None:
-            cover[level] = total = cover[left] + cover[left + 1]
-            np.divide(cover[left], total, out=share, where=total > 0)
-        low, high = np.take(value, left, axis=0), np.take(value, left + 1, axis=0)
-        value[level] = high + share[:, None] * (low - high)
+def _fill_splits(forest: Forest, inner: Array) -> None:
+    """Libraries store other things than covers and means at their splits, or nothing."""
+    from glasswork.trees.layout import fill_splits
+
+    fill_splits(inner, forest.child, forest.value, np.zeros(0) if forest.cover is None else forest.cover)
 
 
 def recount(forest: Forest, matrix: Array) -> Forest:
@@ -203,7 +185,7 @@ def recount(forest: Forest, matrix: Array) -> Forest:
     for rows in blocks(len(matrix), max(32, 2**22 // forest.trees)):
         cover += np.bincount(forest.leaves(matrix[rows]).ravel(), minlength=len(cover))
     recounted = replace(forest, cover=cover, value=forest.value.copy())
-    _fill_splits(recounted)
+    _fill_splits(recounted, np.flatnonzero(~forest.is_leaf))
     return recounted
 
 

@@ -47,12 +47,8 @@ class Ensemble:
 
 def widen_threshold(threshold: Array, *, strict: bool = False) -> Array:
     """The t for which `x <= t` in float64 agrees with `float32(x) <= threshold`, or with `<` if `strict`."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        below = threshold.astype(np.float32)
-        too_high = below >= threshold if strict else below > threshold
-        below = np.where(too_high, np.nextafter(below, np.float32(-np.inf)), below)
-        # Halfway to the next float32 rounds to the even one of the two, so an odd one stops a step short.
-        middle = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-        odd = (below.view(np.int32) & 1).astype(np.int64)
-        bits = middle.view(np.int64)
-        return np.where(np.isfinite(middle), (bits - np.where(bits < 0, -odd, odd)).view(np.float64), below)
+    from glasswork.trees.layout import widen
+
+    wide = np.array(threshold, dtype=np.float64, order="C")
+    widen(wide.reshape(-1), strict)
+    return wide

@@ -68,7 +68,8 @@ class TreeExplainer:
         """Path contributions."""
         cells = self.forest.cells(matrix)
         by_column = np.zeros(cells.shape)
-        for rows in blocks(len(cells), 512):
+        # Either the rows stay in the cache, or a large tree does.
+        for rows in blocks(len(cells), max(512, len(self.value) // self.forest.trees)):
             walk.credit_paths(self.forest.splits, self.value, cells[rows], by_column[rows])
         return sum_by_source(by_column, self.source, len(self.players))
 
@@ -171,8 +172,10 @@ class Comparison:
         return out / count
 
 
-def sweep_changes(forest: Forest, matrix: Array, grid: Array, player: Array, players: int) -> Array:
-    """Rows × players × points × outputs: the change in raw output as each player takes its values in `grid`.
+def sweep_changes(
+    forest: Forest, matrix: Array, grid: Array, player: Array, players: int
+) -> tuple[Array, Array]:
+    """The raw outputs, and their changes as each player takes its values in `grid`: rows × players × points × outputs.
 
     `grid` is points × columns. `player` gives each column's player, or -1 for a column that stays.
     """
@@ -180,12 +183,12 @@ def sweep_changes(forest: Forest, matrix: Array, grid: Array, player: Array, pla
     parts = []
     for chunk in blocks(len(points), sweep.POINTS):
         steps = np.zeros((len(cells), players, chunk.stop - chunk.start, forest.outputs))
-        across = points[chunk].T.copy()
+        across, raw = points[chunk].T.copy(), np.tile(forest.offset, (len(cells), 1))
         sweep.add_steps(
-            forest.splits, forest.value, forest.output, player.astype(np.intp), across, cells, steps
+            forest.splits, forest.value, forest.output, player.astype(np.intp), across, cells, raw, steps
         )
         parts.append(np.cumsum(steps, axis=2, out=steps))
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
+    return raw, parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)
 
 
 def _aligned(shape: tuple[int, ...]) -> Array:

@@ -151,18 +151,34 @@ class Forest:
         marked = cells.astype(np.float32) == self.gap_marker.astype(np.float32)
         return np.where(marked | (np.abs(cells - self.gap_marker) <= NEAR_ZERO), np.nan, cells)
 
-    def raw(self, matrix: Array, n_jobs: int | None = 1) -> Array:
-        """Rows × raw outputs, before any link."""
-        from glasswork.trees.walk import add_leaf_values
+    def raw(self, matrix: Array, n_jobs: int | None = 1, *, alike: bool = False) -> Array:
+        """Rows × raw outputs, before any link. `alike` says that the rows lie close together, which is faster."""
+        from glasswork.trees import crowd, walk
 
         matrix = np.asarray(matrix)
         raw = np.tile(self.offset, (len(matrix), 1))
 
-        def fill(rows: slice) -> None:
-            add_leaf_values(self.splits, self.value, self.output, self.cells(matrix[rows]), raw[rows])
+        def one_by_one(rows: slice) -> None:
+            walk.add_leaf_values(self.splits, self.value, self.output, self.cells(matrix[rows]), raw[rows])
 
-        map_blocks(fill, len(matrix), n_jobs, 2048)
+        def together(rows: slice) -> None:
+            totals = np.repeat(self.offset[:, None], crowd.ROWS, axis=1)
+            crowd.add_crowd_values(
+                self.splits, self.value, self.output, self.cells(matrix[rows]).T.copy(), totals
+            )
+            raw[rows] = totals[:, : len(raw[rows])].T
+
+        # Both add the same numbers in the same order, so no result depends on the choice.
+        fill = together if alike or self._is_crowded(len(matrix)) else one_by_one
+        map_blocks(fill, len(matrix), n_jobs, crowd.ROWS)
         return raw
+
+    def _is_crowded(self, rows: int) -> bool:
+        """Whether so many rows share each leaf that they are better sent down the trees as sets."""
+        # Short jobs would not repay compiling that kernel, nor few trees its sorting of each column.
+        if rows * self.trees < 2**19 or self.columns > self.trees:
+            return False
+        return 16 * self.value.size / (2 * self.trees) <= min(rows, 1024)
 
     def leaves(self, matrix: Array) -> Array:
         """Rows × trees: the leaf that each row reaches. Follow `parent` from there for its path."""

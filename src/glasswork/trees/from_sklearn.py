@@ -16,28 +16,21 @@ def _read_trees(
     estimators: Sequence[Any], scale: float, offset: Array, output: Array | None = None
 ) -> Forest:
     trees = [estimator.tree_ for estimator in estimators]
-
-    def gather(name: str) -> Array:
-        return np.concatenate([getattr(tree, name) for tree in trees])
-
-    value = gather("value")
-    if value.shape[1] > 1:
-        # With several targets, each has as many slots as the one with most classes.
-        value = np.hstack([value[:, target, :count] for target, count in enumerate(trees[0].n_classes)])
-    left, threshold = gather("children_left"), gather("threshold")
-    inner = np.flatnonzero(left >= 0)
-    threshold[inner] = widen_threshold(threshold[inner])
-    nodes = Tree(
-        left=left,
-        right=gather("children_right"),
-        feature=gather("feature"),
-        threshold=threshold,
-        value=value * scale,
-        missing_left=gather("missing_go_to_left"),
-        cover=gather("weighted_n_node_samples"),
-    )
-    roots = starts(np.array([tree.node_count for tree in trees]))[:-1]
-    return lay_out(nodes, roots, trees[0].n_features, offset, output)
+    first = starts(np.array([tree.node_count for tree in trees]))
+    count, classes = first[-1], trees[0].n_classes
+    # With several targets, each has as many slots as the one with most classes.
+    used = (np.arange(classes.max()) < classes[:, None]).ravel()
+    left, right, feature = np.empty((3, count), np.int32)
+    (threshold, cover), missing_left = np.empty((2, count)), np.empty(count, bool)
+    value = np.empty((count, used.sum()))
+    # Tree by tree, so that its interleaved fields come from memory once.
+    for tree, own in zip(trees, map(slice, first[:-1], first[1:]), strict=True):
+        left[own], right[own], feature[own] = tree.children_left, tree.children_right, tree.feature
+        threshold[own], missing_left[own] = widen_threshold(tree.threshold), tree.missing_go_to_left
+        cover[own], slots = tree.weighted_n_node_samples, tree.value.reshape(tree.node_count, -1)
+        np.multiply(slots if used.all() else slots[:, used], scale, out=value[own])
+    nodes = Tree(left, right, feature, threshold, value, missing_left, cover=cover)
+    return lay_out(nodes, first[:-1], trees[0].n_features, offset, output)
 
 
 def _read_forest(model: Any) -> Ensemble:

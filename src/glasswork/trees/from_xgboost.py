@@ -1,14 +1,15 @@
-"""Reading XGBoost's JSON model."""
+"""Reading XGBoost's model."""
 
 import json
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from glasswork.core.model import Link
 from glasswork.core.types import Array
+from glasswork.trees import ubjson
 from glasswork.trees.build import Tree, lay_out
 from glasswork.trees.ensemble import Ensemble, NotAForest, widen_threshold
 from glasswork.trees.forest import starts
@@ -26,7 +27,7 @@ _LINKS: dict[str, Link] = {
 def read_xgboost(model: Any) -> Ensemble:
     """From a booster or a scikit-learn wrapper. As in `predict`, only the wrapper heeds early stopping."""
     wrapped = hasattr(model, "get_booster")
-    learner = json.loads((model.get_booster() if wrapped else model).save_raw("json"))["learner"]
+    learner = ubjson.loads(bytes((model.get_booster() if wrapped else model).save_raw("ubj")))["learner"]
     objective, shape, booster = (
         learner["objective"]["name"],
         learner["learner_model_param"],
@@ -44,8 +45,9 @@ def read_xgboost(model: Any) -> Ensemble:
     stored = booster.get("gbtree", booster)["model"]
     trees = stored["trees"]
     if wrapped and "best_iteration" in learner["attributes"]:
-        trees = trees[: stored["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]]
-    if not trees:
+        rounds = min(int(learner["attributes"]["best_iteration"]) + 1, len(stored["iteration_indptr"]) - 1)
+        trees.count = stored["iteration_indptr"][rounds]
+    if not trees.count:
         raise NotAForest("This XGBoost model has no trees.")
 
     offset = np.zeros(outputs) + np.array(json.loads(shape["base_score"]), dtype=np.float32)
@@ -53,13 +55,12 @@ def read_xgboost(model: Any) -> Ensemble:
         offset = np.log(offset / (1 - offset))
     elif link == "log":
         offset = np.log(offset)
-    sizes = np.array([len(tree["left_children"]) for tree in trees])
-    nodes = _read_nodes(trees, sizes)
+    nodes, sizes = _read_nodes(trees)
     if "weight_drop" in booster:
         nodes = replace(
-            nodes, value=nodes.value * np.repeat(booster["weight_drop"][: len(trees)], sizes)[:, None]
+            nodes, value=nodes.value * np.repeat(booster["weight_drop"][: trees.count], sizes)[:, None]
         )
-    forest = lay_out(nodes, starts(sizes)[:-1], columns, offset, np.array(stored["tree_info"][: len(trees)]))
+    forest = lay_out(nodes, starts(sizes)[:-1], columns, offset, np.array(stored["tree_info"][: trees.count]))
     if wrapped and model.missing is not None:
         forest = replace(forest, gap_marker=np.full(columns, model.missing))
 
@@ -74,35 +75,28 @@ def read_xgboost(model: Any) -> Ensemble:
     )
 
 
-def _read_nodes(trees: list[dict[str, Any]], sizes: Array) -> Tree:
-    def gather(key: str, kind: type = np.intp) -> Array:
-        return np.fromiter(chain.from_iterable(tree[key] for tree in trees), kind)
+def _read_nodes(trees: ubjson.Trees) -> tuple[Tree, Array]:
+    """All nodes, and how many each tree has."""
 
-    left, right, missing_left = (
-        gather("left_children"),
-        gather("right_children"),
-        gather("default_left", bool),
-    )
-    condition, first = gather("split_conditions", np.float32).astype(np.float64), starts(sizes)
-    value, width = condition[:, None], int(trees[0]["tree_param"]["size_leaf_vector"])
-    if width > 1 and "leaf_weights" in trees[0]:
+    def gather(key: str, kind: type = np.intp) -> Array:
+        return trees.gather(key)[0].astype(kind, copy=False)
+
+    left, sizes = trees.gather("left_children")
+    right, missing_left = gather("right_children", np.int32), gather("default_left", bool)
+    condition = gather("split_conditions", np.float64)
+    value, width = condition[:, None], int(trees.first["tree_param"]["size_leaf_vector"])
+    if width > 1 and "leaf_weights" in trees.first:
         # A leaf's "right child" is its row in its tree's table of values.
-        table = gather("leaf_weights", np.float32).reshape(-1, width)
-        before = starts(np.array([len(tree["leaf_weights"]) // width for tree in trees]))[:-1]
-        value = table[np.where(left < 0, right + np.repeat(before, sizes), 0)]
+        table, lengths = trees.gather("leaf_weights")
+        before = starts(lengths // width)[:-1]
+        value = table.reshape(-1, width)[np.where(left < 0, right + np.repeat(before, sizes), 0)]
     elif width > 1:
         value = gather("base_weights", np.float32).reshape(-1, width)
-    categories = {
-        first[index] + node: tree["categories"][start : start + size]
-        for index, tree in enumerate(trees)
-        for node, start, size in zip(
-            tree["categories_nodes"], tree["categories_segments"], tree["categories_sizes"], strict=True
-        )
-    }
+    categories = _read_categories(trees, starts(sizes)[:-1])
     # XGBoost sends the categories in a set to the right.
     turned = list(categories)
     left[turned], right[turned], missing_left[turned] = right[turned], left[turned], ~missing_left[turned]
-    return Tree(
+    nodes = Tree(
         left=left,
         right=right,
         feature=gather("split_indices"),
@@ -110,8 +104,22 @@ def _read_nodes(trees: list[dict[str, Any]], sizes: Array) -> Tree:
         value=value,
         missing_left=missing_left,
         categories=categories,
-        cover=gather("sum_hessian", np.float32) if "sum_hessian" in trees[0] else None,
+        cover=gather("sum_hessian", np.float32) if "sum_hessian" in trees.first else None,
     )
+    return nodes, sizes
+
+
+def _read_categories(trees: ubjson.Trees, roots: Array) -> dict[int, Array]:
+    holders, counts = trees.gather("categories_nodes")
+    if not len(holders):
+        return {}
+    codes, lengths = trees.gather("categories")
+    first = trees.gather("categories_segments")[0] + np.repeat(starts(lengths)[:-1], counts)
+    ends = first + trees.gather("categories_sizes")[0]
+    return {
+        node: codes[start:end]
+        for node, start, end in zip((holders + np.repeat(roots, counts)).tolist(), first, ends, strict=True)
+    }
 
 
 def _labels(encoding: dict[str, Any] | None) -> Array:

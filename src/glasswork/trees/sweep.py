@@ -16,10 +16,18 @@ POINTS = 64
 
 @kernel
 def add_steps(
-    splits: Splits, value: Array, output: Array, player: Array, grid: Array, cells: Array, steps: Array
+    splits: Splits,
+    value: Array,
+    output: Array,
+    player: Array,
+    grid: Array,
+    cells: Array,
+    raw: Array,
+    steps: Array,
 ) -> None:
     """Add to `steps`, rows × players × points × outputs, how each row's raw output changes from point to point.
 
+    The rows' own leaves are added to `raw` on the way.
     `grid` is columns × points; `player` says which player each column moves with, or is negative if it stays.
     Walk the row's path. At each split, the points that turn the other way make a detour, in which all other
     columns follow the row. Each leaf that they reach steps the curve where a run of those points starts or ends.
@@ -41,6 +49,8 @@ def add_steps(
                 path[depth] = home
                 depth += player[feature[home]] >= 0
                 home = np.uint32(child[home] + (not goes_left(splits, home, cells[row, feature[home]])))
+            for part in range(value.shape[1]):
+                raw[row, output[tree] + part] += value[home, part]
             for level in range(depth):
                 fork = path[level]
                 moving = player[feature[fork]]

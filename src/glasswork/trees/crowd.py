@@ -1,7 +1,7 @@
-"""A forest's predictions for a cloud of rows that lie close together, 64 rows to a machine word.
+"""A forest's predictions for many rows at once, 64 rows to a machine word.
 
-Such rows share most of their paths, so it pays to send them down a tree as one set of bits: a split is then an
-AND with the set of rows below its threshold, and branches that no row enters are skipped.
+Rows go down a tree as one set of bits: a split is an AND with the set of rows below its threshold, and branches
+that no row enters are skipped. That pays where many rows share a path: in small trees, or when the rows are alike.
 """
 
 import numpy as np
@@ -57,7 +57,7 @@ def _index(cells: Array, below: Array, starts: Array, members: Array, ranges: Ar
 
 
 @kernel
-def add_cloud_values(splits: Splits, value: Array, output: Array, columns: Array, raw: Array) -> None:
+def add_crowd_values(splits: Splits, value: Array, output: Array, columns: Array, raw: Array) -> None:
     """Add each row's leaf values to `raw`, outputs × `ROWS`. `columns` is columns × rows, at most `ROWS` of them."""
     count, rows = columns.shape
     # Only the columns that a split reads are indexed, so the rest of this memory is never touched.
