@@ -13,7 +13,7 @@ from glasswork.core.frames import as_frame, is_sparse, select
 from glasswork.core.labels import class_position
 from glasswork.core.types import Array, Table
 
-Link = Literal["identity", "logit", "softmax", "log"]
+Link = Literal["identity", "logit", "logistic", "softmax", "log"]
 
 
 class Engine(Protocol):
@@ -58,8 +58,9 @@ class Structure:
     """A model whose prediction is link(offset + the sum of its terms).
 
     Under "logit" there is one raw output, the log-odds of the second class. Otherwise there is one for each
-    class or output. Where there is a `holds`, the terms are right only for tables of which it is true, and for
-    mixtures of their rows; any other table goes through `Model.function`.
+    class or output; "logistic" is for a regressor that predicts a share. Where there is a `holds`, the terms are
+    right only for tables of which it is true, and for mixtures of their rows; any other table goes through
+    `Model.function`.
     """
 
     terms: tuple[Term, ...]
@@ -77,6 +78,8 @@ def apply_link(link: Link, raw: Array) -> Array:
         return raw
     if link == "log":
         return np.exp(raw)
+    if link == "logistic":
+        return np.asarray(np.exp(-np.logaddexp(0, -raw)))
     if link == "logit":
         raw = np.concatenate([np.zeros_like(raw), raw], axis=-1)
     odds = np.exp(raw - raw.max(axis=-1, keepdims=True))

@@ -269,7 +269,7 @@ class _Setting:
         if features is not None:
             keys = [
                 tuple(map(self.name, item)) if isinstance(item, tuple | list) else self.name(item)
-                for item in ([features] if isinstance(features, str | int) else features)
+                for item in ([features] if isinstance(features, str | int | np.integer) else features)
             ]
         elif not keys:
             keys = [name for name, cells in self.source.items() if kind_of(cells) != "text" and cells.count()]

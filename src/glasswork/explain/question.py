@@ -13,7 +13,12 @@ from glasswork.core.types import Array, Table
 from glasswork.models import as_model
 from glasswork.models.calling import opaque_term
 
-_SCALES = {"logit": "log-odds", "softmax": "raw score", "log": "log of the prediction"}
+_SCALES = {
+    "logit": "log-odds",
+    "logistic": "log-odds",
+    "softmax": "raw score",
+    "log": "log of the prediction",
+}
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,14 @@ def invoke(estimator: Any, method: str, frame: pd.DataFrame) -> Any:
         if not len(empty := frame.columns[frame.isna().all()]):
             raise
         return getattr(estimator, method)(feed(estimator, frame.astype(dict.fromkeys(empty, object))))
+    except GlassworkError:
+        raise
+    except ValueError as error:
+        cause = " ".join(str(error).split())[:300].rstrip(".")
+        raise GlassworkError(
+            f"The {type(estimator).__name__} does not take these rows: {cause}. "
+            "Pass the columns as it was fitted on them."
+        ) from error
 
 
 def call_method(estimator: Any, method: str) -> Function:
@@ -120,6 +128,13 @@ def call_structure(structure: Structure) -> Function:
 def as_numbers(frame: pd.DataFrame, columns: int) -> Array:
     """The frame as a float64 matrix, with NaN for gaps."""
     check_width(frame, columns)
+    # pandas would turn them into counts of some unit. scikit-learn fits on those only if there is nothing else.
+    dated = [kind.kind in "mM" for kind in frame.dtypes.tolist()]
+    if any(dated) and not all(dated):
+        raise GlassworkError(
+            f"The model takes numbers in column {frame.columns[dated.index(True)]!r}, which holds dates or "
+            "durations. Pass the columns as it was fitted on them."
+        )
     with suppress(TypeError, ValueError):
         return np.asarray(frame.to_numpy(np.float64))
     matrix = np.empty(frame.shape)

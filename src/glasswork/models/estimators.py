@@ -1,5 +1,6 @@
 """Finding what is inside an estimator: trees, a linear model, or a pipeline or a mean of those."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +20,8 @@ from glasswork.trees.readers import Member, members, origin
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _SCALERS = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler")
-_OTHER_LINEAR = ("LinearSVC", "LinearSVR", "LinearDiscriminantAnalysis")
+_OTHER_LINEAR = ("LinearSVC", "LinearSVR", "LinearDiscriminantAnalysis", "SVR", "NuSVR")
+_THRESHOLDED = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 
 
 def describe(model: Any) -> Model:
@@ -42,13 +44,16 @@ def describe(model: Any) -> Model:
         with suppress(NotAForest):
             return _of_trees(model, read_ensemble(model))
     if name == "Booster":
-        predict = model.inplace_predict if library == "xgboost" else model.predict
-        return Model(calling.call_function(predict))
+        return _of_booster(model, library)
     if not hasattr(model, "predict") and not hasattr(model, "predict_proba"):
         return _of_function(model)
     described = _of_black_box(model)
     if name == "Pipeline":
         return _of_pipeline(model, described)
+    if name in ("RFE", "RFECV"):
+        return _of_last_step(model, model.estimator_, model.get_support(indices=True), described)
+    if name in _THRESHOLDED and hasattr(model, "estimator_") and hasattr(model, "predict_proba"):
+        return _with_structure(described, describe(model.estimator_).structure)
     if averaged := members(model):
         return _with_structure(described, _of_sum(model, averaged, len(getattr(model, "classes_", [0]))))
     if name == "MultiOutputRegressor":
@@ -75,12 +80,17 @@ def _check_fitted(model: Any) -> None:
         raise GlassworkError(f"This {type(model).__name__} is not fitted. Call its fit first.") from error
 
 
+def _real_names(names: Any) -> tuple[str, ...] | None:
+    """None for the names that LightGBM makes up."""
+    if names is None or list(names) == [f"Column_{index}" for index in range(len(names))]:
+        return None
+    return tuple(str(name) for name in names)
+
+
 def _labels(model: Any) -> dict[str, Any]:
     """What an estimator knows of the names of its columns and outputs."""
-    names, classes = getattr(model, "feature_names_in_", None), getattr(model, "classes_", None)
-    if names is not None and list(names) == [f"Column_{index}" for index in range(len(names))]:
-        names = None  # LightGBM made them up.
-    labels: dict[str, Any] = {"features": None if names is None else tuple(str(name) for name in names)}
+    classes = getattr(model, "classes_", None)
+    labels: dict[str, Any] = {"features": _real_names(getattr(model, "feature_names_in_", None))}
     if isinstance(classes, list) and classes and np.ndim(classes[0]) == 1:
         labels["outputs"] = tuple(f"y{at}={label}" for at, target in enumerate(classes) for label in target)
     elif classes is not None and len(classes):
@@ -115,7 +125,10 @@ def _of_trees(model: Any, ensemble: Ensemble) -> Model:
         if labels["classes"] is not None:  # Its own objective has a link that the trees do not record.
             raise NotAForest("The classifier's link is unknown.")
     elif ensemble.link == "logit" and labels.get("classes") is None:
-        labels["classes"] = np.arange(2)
+        if hasattr(model, "score"):  # A regressor of shares.
+            ensemble = replace(ensemble, link="logistic")
+        else:
+            labels["classes"] = np.arange(2)
     forest = ensemble.forest
     source = np.arange(forest.columns) if ensemble.source is None else ensemble.source
     term = Term(forest, calling.tree_encoder(ensemble), source)
@@ -124,8 +137,37 @@ def _of_trees(model: Any, ensemble: Ensemble) -> Model:
     return Model(calling.call_structure(structure), structure=structure, absent=absent, **labels)
 
 
+def _of_booster(booster: Any, library: str) -> Model:
+    """A booster that is no link of a sum of trees. Its columns are still found by name."""
+    names = booster.feature_names if library == "xgboost" else booster.feature_name()
+    features = _real_names(names)
+
+    def predict(frame: pd.DataFrame) -> Array:
+        if library != "xgboost":
+            calling.check_width(frame, booster.num_feature())
+            return calling.as_outputs(booster.predict(frame), len(frame))
+        from xgboost import DMatrix
+
+        calling.check_width(frame, booster.num_features())
+        matrix = DMatrix(frame, enable_categorical=True)
+        return calling.as_outputs(booster.predict(matrix, validate_features=False), len(frame))
+
+    return Model(predict, features, absent=np.nan if library == "xgboost" else 0.0)
+
+
+def _count_labels(model: Any) -> int:
+    """How many yes-or-no targets a classifier has, where its `classes_` do not show it."""
+    library, name = origin(model)
+    if library == "xgboost":
+        shape = json.loads(model.get_booster().save_config())["learner"]["learner_model_param"]
+        return int(shape.get("num_target", 1))
+    return int(model.n_outputs_) if name == "MLPClassifier" and model.out_activation_ == "logistic" else 1
+
+
 def _of_black_box(model: Any) -> Model:
     labels = _labels(model)
+    if "classes" in labels and (count := _count_labels(model)) > 1:
+        labels = {"features": labels["features"], "outputs": tuple(f"y{at}" for at in range(count))}
     if hasattr(model, "predict_proba"):
         return Model(calling.call_method(model, "predict_proba"), **labels)
     if "classes" not in labels:
@@ -150,6 +192,9 @@ def _of_black_box(model: Any) -> Model:
 def _of_linear(model: Any, name: str) -> Structure | None:
     known = next(kind for kind in type(model).__mro__ if kind.__name__ == name)
     linear = known.__module__.startswith("sklearn.linear_model") or name in _OTHER_LINEAR
+    if name in ("SVC", "NuSVC"):
+        linear = len(model.classes_) == 2 and not hasattr(model, "predict_proba")
+    # Only with a linear kernel does a support vector machine have coefficients.
     if not linear or not isinstance(getattr(model, "coef_", None), np.ndarray):
         return None
     coef = np.atleast_2d(model.coef_).astype(np.float64)
@@ -203,8 +248,13 @@ def _behind(term: Term, transform: Callable[[pd.DataFrame], pd.DataFrame], sourc
 def _of_pipeline(pipeline: Any, described: Model) -> Model:
     if len(pipeline.steps) == 1:
         return describe(pipeline[-1])
-    head, last = pipeline[:-1], describe(pipeline[-1])
-    source = trace(head, getattr(pipeline, "n_features_in_", 1))
+    head = pipeline[:-1]
+    return _of_last_step(head, pipeline[-1], trace(head, getattr(pipeline, "n_features_in_", 1)), described)
+
+
+def _of_last_step(head: Any, estimator: Any, source: Array | None, described: Model) -> Model:
+    """The structure of an estimator behind a transformer whose output j comes from column `source[j]`."""
+    last = describe(estimator)
     if source is None or last.structure is None or last.structure.holds is not None:
         return described
 
