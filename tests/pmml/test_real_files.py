@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 
 from glasswork import pmml
+from tests.pmml import java
 from tests.pmml.helpers import assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::glasswork.pmml.NoPredictionWarning")
-# Each is one machine with no classificationMethod. jpmml-evaluator 0.16, which wrote the expected files, gives
-# such a model's first class for every row, even for the four corners of the specification's XOR example.
+# Each is one machine with no classificationMethod. jpmml-evaluator 0.16, which wrote the expected files, takes that
+# as one against all, ignores alternateTargetCategory, and picks the best of one class, whatever the row.
 CONSTANT = ("dmg_svm_classification_cat_predictors", "dmg_svm_classification_cont_predictors")
 
 
@@ -29,3 +30,15 @@ def test_expected_outputs(shared):
 def test_the_specifications_xor_machine(shared):
     machine = pmml.load(shared / "pmml" / "pmml4s" / f"{CONSTANT[1]}.xml")
     assert machine.predict([[0, 0], [0, 1], [1, 0], [1, 1]]).tolist() == ["no", "yes", "yes", "no"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CONSTANT)
+def test_jpmml_agrees_once_a_binary_machine_states_its_method(shared, tmp_path, name):
+    pytest.importorskip("jpmml_evaluator")
+    pytest.importorskip("sklearn2pmml")
+    pytest.importorskip("pypmml")
+    path = shared / "pmml" / "pmml4s" / f"{name}.xml"
+    stated, rows = tmp_path / "stated.xml", pd.read_csv(path.with_suffix(".input.csv"))
+    stated.write_text(path.read_text().replace(" svmRep", ' classificationMethod="OneAgainstOne" svmRep'))
+    assert_same(pmml.load(path).predict(rows), java.jpmml(stated)(rows).iloc[:, 0])

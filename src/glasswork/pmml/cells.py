@@ -9,7 +9,7 @@ from glasswork.core.types import Array
 from glasswork.pmml.fields import UNREADABLE, Domain
 from glasswork.pmml.values import Words, from_moment, map_distinct, to_single
 
-_NUMBERS = ("double", "float", "integer")
+NUMBERS = ("double", "float", "integer")
 
 
 def read_column(column: pd.Series, domain: Domain, words: Words) -> Array:
@@ -80,10 +80,10 @@ def retype_column(column: pd.Series, domain: Domain, words: Words) -> pd.Series:
             return column
         texts = write_column(read_column(column, domain, words), "string", words)
         return pd.Series(texts, index=column.index, dtype="str")
-    coded = domain.kind in _NUMBERS and domain.optype == "categorical"
+    coded = domain.kind in NUMBERS and domain.optype == "categorical"
     if coded and isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    if domain.kind in (*_NUMBERS, "date", "dateTime") and column.dtype.kind not in "fiubM":
+    if domain.kind in (*NUMBERS, "date", "dateTime") and column.dtype.kind not in "fiubM":
         values = read_column(column, domain, words)
         if not (values == UNREADABLE).any():
             column = pd.Series(write_column(values, domain.kind, words), index=column.index)

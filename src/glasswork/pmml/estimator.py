@@ -15,8 +15,8 @@ from glasswork.core.errors import GlassworkError, listing, unknown
 from glasswork.core.frames import as_frame, select
 from glasswork.core.model import Model
 from glasswork.core.types import Array, FilePath, Table
-from glasswork.pmml.answers import Answer, Form, Scores, Setting
-from glasswork.pmml.cells import read_column, retype_column, write_column
+from glasswork.pmml.answers import Answer, Form, Scores, Setting, Target, number_answer
+from glasswork.pmml.cells import NUMBERS, read_column, retype_column, write_column
 from glasswork.pmml.document import MAX_BYTES, Element, check_size, parse
 from glasswork.pmml.kinds import MODELS, read_model
 from glasswork.pmml.kinds.pooling import Member
@@ -41,7 +41,8 @@ def load(
     Args:
         source: A path, the file's bytes, or a file open for reading.
         model: The `modelName` to use, in a file with several models. By default it is the first scorable one.
-        target: The one target to predict, for a model with several. `transform` gives them all regardless.
+        target: The one target to predict, for a model with several; or an output field of numbers, to predict
+            and explain in place of the target. `transform` gives them all regardless.
         n_jobs: Threads for large ensembles of trees and for nearest neighbours.
     """
     content = _read_bytes(source)
@@ -54,7 +55,10 @@ def load(
                 part.refuse_unread()
     answers = [answer for answer in setting.answers if target in (None, answer.target.name)]
     if not answers:
-        raise unknown("target", target, [answer.target.name for answer in setting.answers])
+        numbers = {name: value for name, value in setting.outputs.items() if value.kind in NUMBERS}
+        if target is None or target not in numbers:
+            raise unknown("target", target, [*(answer.target.name for answer in setting.answers), *numbers])
+        answers = [number_answer(Target(target, "double"), numbers[target])]
     # Numbers can be predicted together; classes cannot.
     answers = answers if all(answer.classes is None for answer in answers) else answers[:1]
     estimator = PMMLRegressor(n_jobs) if answers[0].classes is None else PMMLClassifier(n_jobs)

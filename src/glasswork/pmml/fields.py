@@ -10,6 +10,7 @@ from glasswork.pmml.values import Rows, Value, Words, derive
 
 #: Stands for a cell that cannot be read as its field's type, until the mining schema says what to do.
 UNREADABLE = -1.2345678912345e308
+OPTYPES = ("categorical", "ordinal", "continuous")
 _CLOSURES = ("openClosed", "openOpen", "closedOpen", "closedClosed")
 _ON_INVALID = ("returnInvalid", "asIs", "asMissing", "asValue")
 
@@ -50,7 +51,7 @@ class Domain:
 
     def __init__(self, element: Element, kind: str, words: Words) -> None:
         self.kind = kind
-        self.optype = element.choice("optype", ("categorical", "ordinal", "continuous"), None)
+        self.optype = element.choice("optype", OPTYPES, None)
         self.intervals = [Interval.read(interval, kind, words) for interval in element.all("Interval")]
         self.texts: dict[str, list[str]] = {"valid": [], "invalid": [], "missing": []}
         self.display: dict[str, str] = {}

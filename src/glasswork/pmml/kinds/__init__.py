@@ -4,7 +4,7 @@ from importlib import import_module
 
 from glasswork.pmml.answers import Setting, Target
 from glasswork.pmml.document import Element
-from glasswork.pmml.fields import treat
+from glasswork.pmml.fields import OPTYPES, treat
 from glasswork.pmml.outputs import apply_target, read_outputs
 from glasswork.pmml.scope import Document, Scope
 from glasswork.pmml.values import constant
@@ -52,6 +52,8 @@ def read_model(element: Element, outer: Scope | Document, inherited: Target | No
             else _inner_scope(active, outer, local)
         )
         targets = [_target(name, document, classify) for name in names]
+        for target in targets:
+            target.optype = _optype(target, fields, element.inside("Targets", "Target"))
         targets = targets or [inherited or Target(None, "string" if classify else "double")]
         single = element.choice("mathContext", ("float", "double"), "double") == "float"
         setting = Setting(element, Scope(document, scope, local), targets, classify, single)
@@ -76,6 +78,16 @@ def _target(name: str, document: Document, classify: bool) -> Target:
         target.levels = [target.label(text, element) for text in domain.texts["valid"]]
         target.display = {target.label(text, element): shown for text, shown in domain.display.items()}
     return target
+
+
+def _optype(target: Target, fields: list[Element], items: list[Element]) -> str | None:
+    """A Target overrides the MiningField, and that the DataField. SAS calls a target ordinal only in its Target."""
+    declared = [field for field in fields if field.get("name") == target.name]
+    declared += [item for item in items if item.get("field", target.name) == target.name]
+    optype = target.optype
+    for element in declared:
+        optype = element.choice("optype", OPTYPES, optype)
+    return optype
 
 
 def _derives(name: str, *holders: Element | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glasswork.core.model import apply_link
+from glasswork.core.model import Link, apply_link
 from glasswork.core.types import Array
 from glasswork.pmml.answers import Answer, Form, Scores, Setting, Target, form_of, number_answer
 from glasswork.pmml.document import Element
@@ -24,6 +24,7 @@ SQUASHES: dict[str, Callable[[Array], Array]] = {
     "cauchit": lambda y: 0.5 + np.arctan(y) / np.pi,
 }
 INVERSES: dict[str, Callable[[Array], Array]] = {**SQUASHES, "none": lambda y: y, "exp": np.exp}
+_EXACT_LINKS: dict[str, Link] = {"exp": "log", "log": "log", "logit": "logistic"}
 _ZERO = constant("double", 0.0)
 
 
@@ -111,9 +112,8 @@ def linked_number(
         value = inverse(rows.get(score))
         return Scores(to_single(value) if single else value)
 
-    return Answer(
-        target, None, compute, lambda: form_of("log", [score.as_sum()]) if name in ("exp", "log") else None
-    )
+    link = _EXACT_LINKS.get(name)
+    return Answer(target, None, compute, lambda: form_of(link, [score.as_sum()]) if link else None)
 
 
 def softmax(target: Target, classes: list[Any], sums: list[Value]) -> Answer:
@@ -129,6 +129,8 @@ def cumulative(
     target: Target, classes: list[Any], sums: list[Value], inverse: Callable[[Array], Array]
 ) -> Answer:
     """Sum j gives the probability of the classes up to j. With one sum, that is a binary model."""
+    if len(sums) == 1 and inverse is SQUASHES["logit"]:
+        return softmax(target, classes, [sums[0], _ZERO])
 
     def compute(rows: Rows) -> Scores:
         return Scores.likeliest(np.diff(inverse(stack(rows, sums)), axis=1, prepend=0.0, append=1.0))

@@ -106,12 +106,13 @@ def _classifier(setting: Setting, machines: list[Element], margins: Callable[[Ro
     """One against one, a class's probability is its share of the votes. One against all, the winner has it all."""
     element, target = setting.element, setting.target
     method = element.choice("classificationMethod", ("OneAgainstAll", "OneAgainstOne"), None)
-    sign = 1.0 if element.flag("maxWins", False) else -1.0
-    thresholds = np.array(
-        [machine.number("threshold", element.number("threshold", 0.0)) for machine in machines]
-    )
-    firsts = [target.label(machine.get("targetCategory"), machine) for machine in machines]
     binary = element.get("alternateBinaryTargetCategory", None)
+    # With this attribute of PMML 3, a score is rounded: to 1 for the machine's class, to 0 for the other.
+    rounded = binary is not None and all(one.get("alternateTargetCategory", None) is None for one in machines)
+    sign = 1.0 if element.flag("maxWins", rounded) else -1.0
+    shared = element.number("threshold", float(np.nextafter(0.5, 0)) if rounded else 0.0)
+    thresholds = np.array([machine.number("threshold", shared) for machine in machines])
+    firsts = [target.label(machine.get("targetCategory"), machine) for machine in machines]
     others = [machine.get("alternateTargetCategory", binary) for machine in machines]
     if len(machines) == 1 and others == [None] and len(target.levels) == 2:
         others = [level for level in target.levels if level != firsts[0]][:1]
