@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from glasswork.core.errors import GlassworkError, check_choice
 from glasswork.core.types import Array
 
 LEAK = 0.01
@@ -52,3 +53,9 @@ ACTIVATIONS: dict[str, Curve] = {
     "tanh": Curve(np.tanh, lambda x: 1 - np.tanh(x) ** 2),
     "softplus": Curve(lambda x: np.logaddexp(x, 0), _sigmoid),
 }
+
+
+def check_activation(name: str) -> None:
+    if name == "softmax":
+        raise GlassworkError("list the hidden layers only. A classifier adds its own softmax output layer.")
+    check_choice("activation", name, ACTIVATIONS)

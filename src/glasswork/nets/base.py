@@ -10,8 +10,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from glasswork.core.errors import GlassworkError, import_extra
-from glasswork.core.frames import default_names, is_sparse, native, select
+from glasswork.core.errors import GlassworkError, check_count, import_extra, listing
+from glasswork.core.frames import as_frame, default_names, is_sparse, native, select
 from glasswork.core.model import Link, Model, Structure, Term, apply_link
 from glasswork.core.parallel import one_thread
 from glasswork.core.protocols import Split
@@ -70,11 +70,13 @@ class Net(Settings):
         """`resume` for the copies that `fit_folds` gave."""
         for net in fitted:
             check_is_fitted(net)
-            net.epochs = total
+            check_count("total, which counts the epochs so far,", total, least=len(net.state_.history))
         first = fitted[0]
         first._train(
             fitted, first._data(X, y, sample_weight, reset=False), [rows for rows, _ in splits], total
         )
+        for net in fitted:
+            net.epochs = total
         return list(fitted)
 
     def learning_curves(self) -> LearningCurves:
@@ -144,8 +146,10 @@ class Net(Settings):
 
     def _inputs(self, X: Table, *, reset: bool) -> Array:
         X = native(X)
-        if not reset and isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
-            X = select(X, list(self.feature_names_in_))
+        if isinstance(X, pd.DataFrame):
+            X = as_frame(X)
+            if not reset and hasattr(self, "feature_names_in_"):
+                X = select(X, list(self.feature_names_in_))
         if is_sparse(X):
             raise GlassworkError("A network does not take sparse input. Pass X.toarray().")
         inputs = check_inputs(X)
@@ -179,10 +183,14 @@ class Net(Settings):
 
     def _train(self, nets: Sequence[Self], data: Data, folds: Sequence[Array | slice], epochs: int) -> None:
         recipe = self._recipe()
+        layout = complete(unroll(self.layers), data.inputs.shape[1:], self.output_shape_ or (1,))
+        lasting = self._lasting(layout, recipe)
         if hasattr(self, "network_"):
-            layout = self.network_.layout
-        else:
-            layout = complete(unroll(self.layers), data.inputs.shape[1:], self.output_shape_ or (1,))
+            changed = [name for name, value in lasting.items() if value != self.state_.lasting[name]]
+            if changed:
+                raise GlassworkError(
+                    f"Training cannot go on after a change to {listing(changed)}. Undo it, or call fit."
+                )
         seed = self.random_state
         seed = int(seed.randint(2**31 - 1)) if isinstance(seed, np.random.RandomState) else derive_seed(seed)
         prepared = [
@@ -193,6 +201,7 @@ class Net(Settings):
             train(trainer, layout, recipe, runs, epochs)
         for net, ((state, _, _), scalings) in zip(nets, prepared, strict=True):
             kept = state.weights if state.best_weights is None else state.best_weights
+            state.lasting = lasting
             net.state_, net.network_ = state, Network(layout, kept, *scalings)
 
     def _prepare(self, layout: Layout, data: Data, seed: int) -> tuple[Run, tuple[Scaling, Scaling]]:
@@ -209,7 +218,7 @@ class Net(Settings):
             if self.scale:
                 inputs = standardise(parts[0].inputs)
             if self._scales_outputs():
-                outputs = standardise(parts[0].targets.reshape(-1, *self.output_shape_ or (1,)))
+                outputs = standardise(parts[0].targets.reshape(-1, *self.output_shape_ or (1,)), constant=0)
         rows: list[Rows] = [part.rows(inputs, None if classes else outputs) for part in parts]
         return Run(state, rows[0], rows[1] if share else None), (inputs, outputs)
 

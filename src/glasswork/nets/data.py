@@ -14,6 +14,10 @@ from glasswork.nets.network import Scaling
 from glasswork.nets.training import Rows
 
 
+class _Unreadable(GlassworkError, TypeError):
+    """Also a TypeError, which is what scikit-learn promises for a cell that is no number."""
+
+
 class Data(NamedTuple):
     """Checked rows in the user's units. Inputs keep their shape, and targets are flat."""
 
@@ -46,14 +50,14 @@ def check_inputs(table: Any, name: str = "X", least_rows: int = 1) -> Array:
             ensure_all_finite=False,
             ensure_min_samples=least_rows,
         )
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         words = table.select_dtypes(exclude=["number", "bool"]) if isinstance(table, pd.DataFrame) else None
         if words is not None and len(words.columns):
             raise GlassworkError(
                 f"A network takes only numbers, and {name} has other values in {listing(words.columns)}. "
                 "Encode them first, or use gw.run."
             ) from None
-        raise GlassworkError(f"Cannot use {name}: {error}") from None
+        raise _Unreadable(f"Cannot use {name}: {error}") from None
     if not np.isfinite(numbers).all():
         row, *place = np.argwhere(~np.isfinite(numbers))[0].tolist()
         column = f", column {table.columns[place[0]]!r}" if isinstance(table, pd.DataFrame) else ""
@@ -66,19 +70,21 @@ def check_inputs(table: Any, name: str = "X", least_rows: int = 1) -> Array:
 def check_weights(sample_weight: Any, rows: int) -> Array:
     if sample_weight is None:
         return np.ones(rows)
-    weights = as_vector(sample_weight, "sample_weight").astype(np.float64)
-    if len(weights) != rows or not (np.isfinite(weights) & (weights >= 0)).all():
+    weights = check_inputs(as_vector(sample_weight, "sample_weight"), "sample_weight").astype(np.float64)
+    if len(weights) != rows or (weights < 0).any():
         raise GlassworkError(f"sample_weight must be {rows:,} numbers of 0 or more, one for each row.")
     return weights
 
 
-def standardise(values: Array) -> Scaling:
-    """Each channel's mean and standard deviation, over rows and positions alike."""
+def standardise(values: Array, *, constant: float = 1) -> Scaling:
+    """Each channel's mean and standard deviation, over rows and positions alike; `constant` where it has none."""
     channels = values.reshape(-1, values.shape[-1])
     centre = channels.mean(axis=0, dtype=np.float64)
     centred = channels - centre
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(channels))
-    spread[spread <= 1e-13 * np.abs(centre)] = 1  # A constant, up to rounding.
+    if not np.isfinite(spread).all():
+        raise GlassworkError("Values above 1e150 are too large to standardise. Use larger units.")
+    spread[spread <= 1e-13 * np.abs(centre)] = constant  # Up to rounding.
     positions = len(channels) // len(values)
     return Scaling(np.tile(centre, positions), np.tile(spread, positions))
 

@@ -11,6 +11,7 @@ from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from glasswork.core.errors import GlassworkError
+from glasswork.core.frames import native
 from glasswork.core.labels import class_position, encode_labels
 from glasswork.core.model import Link, apply_link
 from glasswork.core.types import Array, Table
@@ -56,8 +57,12 @@ class NetRegressor(RegressorMixin, Net):
 
     def score(self, X: Table, y: Any, sample_weight: Array | None = None) -> float:
         """R², averaged over the outputs."""
-        predicted = self._raw(X)
-        return float(r2_score(np.asarray(y).reshape(predicted.shape), predicted, sample_weight=sample_weight))
+        predicted, truth = self._raw(X), check_inputs(native(y), "y")
+        if (len(truth), truth.size) != (len(predicted), predicted.size):
+            raise GlassworkError(
+                f"y is {spell(truth.shape)}, and the predictions are {spell(predicted.shape)}."
+            )
+        return float(r2_score(truth.reshape(predicted.shape), predicted, sample_weight=sample_weight))
 
     def _targets(self, y: Any, *, reset: bool) -> tuple[Array, Array | float]:
         values = check_inputs(y, "y")
@@ -119,12 +124,15 @@ class NetClassifier(ClassifierMixin, Net):
         try:
             labels = column_or_1d(labels, warn=True)
             codes, classes = encode_labels(labels, None if reset else self.classes_)
-            check_classification_targets(labels)
+            plain = pd.Series(labels).infer_objects()
+            if plain.dtype.kind == "f":  # Measurements are a mistake; any other kind of label will do.
+                check_classification_targets(plain)
         except ValueError as error:
             raise GlassworkError(str(error)) from None
         if len(classes) < 2:
             raise GlassworkError("y has only one class, and a classifier needs at least two.")
-        self.classes_ = classes.astype(labels.dtype)
+        if reset:
+            self.classes_ = classes.astype(plain.dtype if plain.dtype.kind in "biuf" else labels.dtype)
         self.output_shape_ = (1 if len(classes) == 2 else len(classes),)
         return codes[:, None], self._class_weights(codes)[codes]
 
@@ -134,7 +142,7 @@ class NetClassifier(ClassifierMixin, Net):
             for label, weight in self.class_weight.items():
                 check_number(f"The weight of class {label!r}", weight, zero=True)
                 weights[class_position(self.classes_, label)] = weight
-        elif self.class_weight == "balanced":
+        elif str(self.class_weight) == "balanced":
             weights /= np.maximum(np.bincount(codes, minlength=len(weights)), 1)
         elif self.class_weight is not None:
             raise GlassworkError(f'class_weight must be "balanced" or a dict; got {self.class_weight!r}.')

@@ -8,7 +8,7 @@ from math import prod, sqrt
 from typing import Any, ClassVar
 
 from glasswork.core.errors import GlassworkError, check_choice, check_count
-from glasswork.nets.activations import ACTIVATIONS
+from glasswork.nets.activations import check_activation
 from glasswork.nets.initializers import INITIALIZERS, Shape, Weight
 from glasswork.nets.parts import Part, check_flag, check_number
 
@@ -41,7 +41,7 @@ class Layer(Part):
 
 def _check_cells(option: str, count: int, activation: str, initializer: str) -> None:
     check_count(option, count)
-    check_choice("activation", activation, ACTIVATIONS)
+    check_activation(activation)
     check_choice("initializer", initializer, INITIALIZERS)
 
 
@@ -75,7 +75,7 @@ class Activation(Layer):
     activation: str
 
     def output_shape(self, shape: Shape) -> Shape:
-        check_choice("activation", self.activation, ACTIVATIONS)
+        check_activation(self.activation)
         return shape
 
 

@@ -13,7 +13,7 @@ from glasswork.core.errors import GlassworkError, check_count, import_extra
 from glasswork.core.parallel import blocks
 from glasswork.core.types import Array
 from glasswork.nets.activations import ACTIVATIONS, Curve
-from glasswork.nets.layers import BatchNorm, Dense
+from glasswork.nets.layers import BatchNorm, Dense, spell
 from glasswork.nets.layout import Layout
 from glasswork.nets.parts import from_json, to_json
 
@@ -23,7 +23,7 @@ _VALUES_A_BLOCK = 2**17
 
 
 class Scaling(NamedTuple):
-    """For each flat column, what is subtracted and then divided by."""
+    """For each flat column, what is subtracted and then divided by. An output with no spread is a constant."""
 
     centre: Array
     spread: Array
@@ -34,7 +34,7 @@ class Scaling(NamedTuple):
 
     def apply(self, matrix: Array) -> Array:
         centred = matrix - self.centre
-        centred /= self.spread
+        centred /= np.where(self.spread == 0, 1, self.spread)
         return centred
 
 
@@ -86,8 +86,19 @@ class Network:
         return result * self.outputs.spread + self.outputs.centre
 
     def gradient(self, matrix: Array, output: int | Array = 0) -> Array:
-        """Rows × columns: the slope of one raw output (or one for each row) in each input."""
-        return self.multipliers(matrix, None, np.eye(self.layout.outputs)[output])
+        """Rows × columns: the slope of one raw output (or one for each row) in each input.
+
+        Rows may also come in their own shape, such as steps × channels, and the slopes then have it too.
+        """
+        rows, count = np.asarray(matrix), self.layout.outputs
+        if rows.shape[1:] not in (self.layout.input_shape, self.inputs.centre.shape):
+            raise GlassworkError(
+                f"Each row must be {spell(self.layout.input_shape)} values; got an array of {spell(rows.shape)}."
+            )
+        if not np.isin(output, range(count)).all():
+            raise GlassworkError(f"output must be a position from 0 to {count - 1}; got {output!r}.")
+        flat = rows.reshape(len(rows), self.inputs.centre.size)
+        return self.multipliers(flat, None, np.eye(count)[output]).reshape(rows.shape)
 
     def multipliers(self, matrix: Array, reference: Array | None, mix: Array) -> Array:
         """DeepLIFT's multipliers of `raw · mix` between each row and its row of `reference`.

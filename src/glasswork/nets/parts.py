@@ -19,6 +19,12 @@ class Part:
         if cls.__module__.startswith("glasswork."):
             Part.kinds[cls.__name__] = cls
 
+    def __post_init__(self) -> None:
+        # NumPy's small integers would overflow in the sizes of the weights.
+        for name, value in self.settings().items():
+            if isinstance(value, np.generic):
+                object.__setattr__(self, name, value.item())
+
     def settings(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 

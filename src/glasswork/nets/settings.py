@@ -1,23 +1,28 @@
 """A network estimator's parameters: their search spaces, and their checks."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator
 
-from glasswork.core.errors import GlassworkError, check_choice, check_count, check_share, listing, unknown
+from glasswork.core.errors import GlassworkError, check_choice, check_count, listing, unknown
 from glasswork.core.space import Dimension
 from glasswork.nets.devices import find_devices
 from glasswork.nets.layers import Dense
+from glasswork.nets.layout import Layout
 from glasswork.nets.losses import Huber
 from glasswork.nets.optimizers import OPTIMIZERS, USUAL_RATES, AdamW, Optimizer
-from glasswork.nets.parts import check_flag, check_number
+from glasswork.nets.parts import check_flag, check_number, to_json
 from glasswork.nets.schedules import SCHEDULES, Schedule
-from glasswork.nets.space import assign, dimensions, walk
+from glasswork.nets.space import assign, dimensions, picked, walk
 from glasswork.nets.training import Recipe
 
 _USUAL_PATIENCE, _USUAL_SHARE = 10, 0.1
+_KERAS_LOSSES = {"mean_squared_error": "mse", "mean_absolute_error": "mae"} | {
+    f"{kind}_crossentropy": "cross_entropy" for kind in ("binary", "categorical", "sparse_categorical")
+}
 
 
 @dataclass(eq=False, repr=False)
@@ -96,14 +101,31 @@ class Settings(BaseEstimator):
             clip_norm=self.clip_norm,
             clip_value=self.clip_value,
             loss=self._loss_name(),
-            huber_delta=getattr(self.loss, "delta", 1.0),
-            batch_size=int(self.batch_size),
+            huber_delta=self._huber_delta(),
+            batch_size=min(int(self.batch_size), 2**31 - 1),
             shuffle=self.shuffle,
             patience=(self.patience or _USUAL_PATIENCE) if self._stops_early() else None,
         )
 
+    def _lasting(self, layout: Layout, recipe: Recipe) -> dict[str, Any]:
+        """What the weights, the moments and the losses so far depend on, so `resume` cannot change it."""
+        return {
+            "layers": json.dumps(to_json([step.layer for step in layout.steps])),
+            "optimizer": type(recipe.optimizer).__name__,
+            "loss": recipe.loss,
+            "scale": self.scale,
+            "early_stopping": self._stops_early(),
+            "validation_split": self._validation_share(),
+            "validate_on": self.validate_on,
+        }
+
     def _loss_name(self) -> str:
-        return "huber" if isinstance(self.loss, Huber) else self.loss
+        loss = picked(self.loss)
+        name = "huber" if isinstance(loss, Huber) else str(loss).lower()
+        return _KERAS_LOSSES.get(name, name)
+
+    def _huber_delta(self) -> float:
+        return getattr(picked(self.loss), "delta", 1.0)
 
     def _stops_early(self) -> bool:
         return self.patience is not None if self.early_stopping is None else bool(self.early_stopping)
@@ -131,20 +153,21 @@ class Settings(BaseEstimator):
             if own[name] is not None:
                 check_number(name, own[name], zero=name == "weight_decay")
         check_choice("loss", self._loss_name(), self._losses)
-        check_number("Huber's delta", getattr(self.loss, "delta", 1.0))
+        check_number("Huber's delta", self._huber_delta())
         check_choice("validate_on", self.validate_on, ("random", "last"))
         check_choice("engine", self.engine, ("auto", "compiled", "torch"))
         if self.early_stopping is not None:
             check_flag("early_stopping", self.early_stopping)
         if self._stops_early() and self.patience is not None:
             check_count("patience", self.patience)
-        if self.validation_split not in (None, 0):
-            check_share("validation_split", self.validation_split)
-        elif self._stops_early() and self.validation_split == 0:
+        if self.validation_split is not None:
+            check_number("validation_split", self.validation_split, below=1, zero=True)
+        if self._stops_early() and self.validation_split == 0:
             raise GlassworkError("Early stopping needs rows to validate on. Set validation_split above 0.")
 
 
 def _named(option: str, value: Any, kind: type, known: Mapping[str, Any]) -> Any:
+    value = picked(value)
     if not isinstance(value, kind):
         name = str(value).lower()
         check_choice(option, name, known)

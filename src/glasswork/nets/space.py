@@ -6,6 +6,7 @@ from typing import Any
 
 from glasswork.core.errors import GlassworkError, check_choice, check_count
 from glasswork.core.space import Boolean, Choice, Dimension, Int
+from glasswork.nets.layers import Bidirectional, TimeDistributed
 from glasswork.nets.parts import Part, check_flag
 
 _EITHER = Boolean()
@@ -89,7 +90,10 @@ class Maybe(Block):
 
 @dataclass(frozen=True, repr=False)
 class OneOf(Block):
-    """One of several layers or lists of layers, each with its own search spaces. `pick` is its position."""
+    """One of several layers or lists of layers, each with its own search spaces. `pick` is its position.
+
+    It also serves for an optimiser, a schedule or a loss.
+    """
 
     options: Any
     pick: Any = None
@@ -141,7 +145,7 @@ def dimensions(params: dict[str, Any], *, used_only: bool = False) -> dict[str, 
     for key, dimension in found.items():
         if isinstance(dimension, Choice) and dimensions({key: dimension.values}):
             raise GlassworkError(
-                f"{key} is a Choice with search spaces inside it. For layers, write OneOf([...]) in its place."
+                f"{key} is a Choice with search spaces inside it. Write OneOf([...]) in its place."
             )
     return found
 
@@ -157,10 +161,18 @@ def assign(value: Any, path: list[str], new: Any) -> Any:
     return type(value)(child if str(index) == name else item for index, item in enumerate(value))
 
 
+def picked(value: Any) -> Any:
+    """What a block stands for where there is room for just one thing. Anything else is left as it is."""
+    inside = unroll(value) if isinstance(value, Block) else ()
+    return inside[0] if len(inside) == 1 else value
+
+
 def unroll(layers: Any) -> list[Any]:
     """The layers that are there, in order, with blocks and nested lists opened."""
     if isinstance(layers, Block):
         layers = layers.chosen()
     if isinstance(layers, list | tuple):
         return [layer for item in layers for layer in unroll(item)]
+    if isinstance(layers, Bidirectional | TimeDistributed):
+        return [replace(layers, layer=inner) for inner in unroll(layers.layer)]
     return [layers]

@@ -13,7 +13,7 @@ from glasswork.core.files import replacing
 from glasswork.core.types import Array, FilePath
 from glasswork.nets.network import Network
 from glasswork.nets.parts import from_json, to_json
-from glasswork.nets.space import dimensions, unroll
+from glasswork.nets.space import dimensions, picked, unroll
 from glasswork.nets.training import Epoch, State
 
 FORMAT = 1
@@ -26,7 +26,7 @@ def pack(net: Any) -> dict[str, Array]:
     facts = {name: getattr(net, name) for name in _FACTS if hasattr(net, name)}
     types = {name: facts[name].dtype.str for name in _ARRAYS_OF_LABELS if name in facts}
     arrays = net.network_.to_arrays() | {
-        "facts": _text([facts, types, state.seed, state.steps, state.untrained_loss]),
+        "facts": _text([facts, types, state.seed, state.steps, state.untrained_loss, state.lasting]),
         "moments": state.moments,
         "history": np.array(state.history),
     }
@@ -36,7 +36,7 @@ def pack(net: Any) -> dict[str, Array]:
 def unpack(arrays: Mapping[str, Array]) -> dict[str, Any]:
     """The fitted attributes of an estimator."""
     network = Network.from_arrays(arrays)
-    facts, types, seed, steps, untrained_loss = _read_text(arrays["facts"])
+    facts, types, seed, steps, untrained_loss, lasting = _read_text(arrays["facts"])
     weights = np.array(arrays.get("last_weights", network.weights), dtype=np.float32)
     moments = np.array(arrays["moments"], dtype=np.float32, order="C")
     layout = network.layout
@@ -49,13 +49,14 @@ def unpack(arrays: Mapping[str, Array]) -> dict[str, Any]:
     return {
         **{name: np.array(value, types[name]) if name in types else value for name, value in facts.items()},
         "network_": network,
-        "state_": State(seed, weights, moments, steps, history, best, untrained_loss),
+        "state_": State(seed, weights, moments, steps, history, best, untrained_loss, lasting),
     }
 
 
 def save(net: Any, path: FilePath) -> None:
     arrays = net.state()
     params = net.get_params(deep=False) | {"layers": unroll(net.layers), "device": "cpu"}
+    params |= {name: picked(params[name]) for name in ("optimizer", "schedule", "loss")}
     if isinstance(net.random_state, np.random.RandomState):
         params["random_state"] = None
     # What a search left without a value had no effect, and takes its default again.

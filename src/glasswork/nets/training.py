@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from math import isnan
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from glasswork.nets.schedules import Schedule
 
 #: A fit that ends this many times worse than no training at all has diverged, though its numbers are finite.
 _BLOWN_UP = 20
+_NOTHING_LEARNED = 0.98
 
 
 class Diverged(GlassworkError):
@@ -72,6 +73,8 @@ class State:
     #: Under early stopping, the weights of the best epoch so far.
     best_weights: Array | None = None
     untrained_loss: float = 0.0
+    #: The settings that must stay as they are for training to go on.
+    lasting: dict[str, Any] = field(default_factory=dict)
     #: Each epoch's `watched` loss, so that a long run need not gather them again each epoch.
     watched: list[float] = field(init=False)
 
@@ -138,10 +141,35 @@ def train(trainer: Trainer, layout: Layout, recipe: Recipe, runs: Sequence[Run],
     with progress("Training", sum(epochs - len(run.state.history) for run in runs)) as advance:
         for group in [runs] if trainer.stacks_runs else [[run] for run in runs]:
             _train_together(trainer, recipe, group, epochs, normalises, advance)
-    for state, _, _ in runs:
-        final = state.history[state.kept_epoch - 1].loss
-        if final > _BLOWN_UP * state.untrained_loss > 0 or not np.isfinite(state.weights).all():
-            raise _diverged(state, recipe, f"the loss went from {state.untrained_loss:.3g} to {final:.3g}")
+    for run in runs:
+        _check_outcome(trainer, recipe, run, normalises)
+
+
+def _check_outcome(trainer: Trainer, recipe: Recipe, run: Run, normalises: bool) -> None:
+    state, start = run.state, run.state.untrained_loss
+    final, peak = state.history[state.kept_epoch - 1].loss, max(epoch.loss for epoch in state.history)
+    # No batch's loss shows the last step. BatchNorm's running figures lag, so with it this test would misfire.
+    if state.best_weights is None and not normalises:
+        sample = Rows(*(array[: min(recipe.batch_size, 128)] for array in run.training))
+        after = trainer.validate(run, sample)
+        final = final if after <= _BLOWN_UP**2 * max(start, peak) else after
+    if not np.isfinite(state.weights).all() or not np.isfinite(final) or final > _BLOWN_UP * start > 0:
+        raise _diverged(state, recipe, f"the loss went from {start:.3g} to {final:.3g}")
+    # A blow-up often kills every unit, which leaves a constant with a modest loss.
+    if peak > _BLOWN_UP * start > 0 and final > _NOTHING_LEARNED * _loss_of_a_constant(recipe, run.training):
+        raise _diverged(state, recipe, f"the loss rose to {peak:.3g}, and ended no better than a constant's")
+
+
+def _loss_of_a_constant(recipe: Recipe, rows: Rows) -> float:
+    """For Huber's loss, the mean stands in for the best constant."""
+    if recipe.loss == "cross_entropy":
+        shares = np.bincount(rows.targets[:, 0].astype(int), rows.weights) / len(rows.weights)
+        return float(-shares @ np.log(shares.clip(1e-12)))
+    mean = np.average(rows.targets, axis=0, weights=rows.weights)
+    errors = np.abs(rows.targets - (np.median(rows.targets, axis=0) if recipe.loss == "mae" else mean))
+    inner = np.minimum(errors, recipe.huber_delta)
+    losses = {"mse": errors**2, "mae": errors, "huber": inner * (errors - inner / 2)}[recipe.loss]
+    return float(np.average(losses.mean(axis=1), weights=rows.weights))
 
 
 def _train_together(
