@@ -84,7 +84,7 @@ def test_rows_that_a_model_does_not_take_get_a_message():
     with pytest.raises(GlassworkError, match="does not take these rows"):
         explain.contributions(pipeline, X.assign(age="old"), background=X)
     forest = RandomForestRegressor(2, random_state=0).fit(X, Y)
-    with pytest.raises(GlassworkError, match="'age'.*dates"):
+    with pytest.raises(GlassworkError, match=r"'age'.*dates"):
         explain.contributions(forest, X.assign(age=pd.Timestamp("2020-01-01")))
 
 

@@ -112,15 +112,7 @@ def lay_out(
     """A forest from many trees' nodes in one set of arrays, where children count from their tree's root."""
     order, child, start = _breadth_first(nodes, roots)
     count = len(order)
-    is_leaf = child == np.arange(count, dtype=np.uint32)
-    inner, leaves = np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
-    feature = nodes.feature.take(order)
-    threshold = nodes.threshold.take(order).astype(np.float64, copy=False)
-    missing_left = is_leaf
-    if nodes.missing_left is not None:
-        missing_left = is_leaf | nodes.missing_left.take(order).astype(bool, copy=False)
-    feature[leaves], threshold[leaves] = 0, np.inf
-    feature = feature.astype(np.uint32)
+    feature, threshold, missing_left, inner = _copy_splits(nodes, order, child)
     output = np.zeros(len(roots), np.intp) if output is None else output
     value = np.take(nodes.value.reshape(len(nodes.left), -1), order, axis=0).astype(np.float64, copy=False)
     if (feature >= columns).any() or ((output < 0) | (output + value.shape[1] > len(offset))).any():
@@ -168,6 +160,24 @@ def _breadth_first(nodes: Tree, roots: Array) -> tuple[Array, Array, Array]:
     if len(right) != count or not order_nodes(bounds, left, right, order, child, start):
         raise GlassworkError("The nodes do not form trees: a child is missing, or has two parents.")
     return order[: start[-1]], child[: start[-1]], start
+
+
+def _copy_splits(nodes: Tree, order: Array, child: Array) -> tuple[Array, Array, Array, Array]:
+    """The feature, threshold and side for gaps of each node in `order`; and which of them are splits."""
+    from glasswork.trees.layout import copy_splits
+
+    gaps = np.zeros(len(nodes.left), bool) if nodes.missing_left is None else nodes.missing_left
+    given = tuple(
+        np.require(array, kind, ["C", "W", "A"])
+        for array, kind in ((nodes.feature, np.int32), (nodes.threshold, np.float64), (gaps, bool))
+    )
+    if any(len(array) != len(nodes.left) for array in given):
+        raise GlassworkError("A tree's arrays differ in length. Give each one entry a node.")
+    feature, threshold, missing_left, inner = (
+        np.empty(len(order), kind) for kind in (np.uint32, np.float64, bool, np.intp)
+    )
+    count = copy_splits(order, child, given, (feature, threshold, missing_left), inner)
+    return feature, threshold, missing_left, inner[:count]
 
 
 def _fill_splits(forest: Forest, inner: Array) -> None:

@@ -68,7 +68,7 @@ def read_lightgbm(model: Any) -> Ensemble:
     scale = next((float(word[8:]) for word in objective if word.startswith("sigmoid:")), 1.0)
     if "average_output" in lines:
         scale /= len(leaves) // outputs
-    counts = numbers("leaf_count", float)
+    counts = numbers("leaf_count").astype(np.float64)
     nodes = Tree(
         left=children("left_child"),
         right=children("right_child"),

@@ -32,6 +32,24 @@ def order_nodes(bounds: Array, left: Array, right: Array, order: Array, child: A
 
 
 @kernel
+def copy_splits(
+    order: Array, child: Array, given: tuple[Array, ...], made: tuple[Array, ...], inner: Array
+) -> int:
+    """Copy features, thresholds and sides for gaps in `order`, with a leaf's own. List and count the splits."""
+    count = 0
+    for at in range(len(order)):
+        node, splits = np.uint64(order[at]), child[at] != at
+        made[0][at] = given[0][node] * splits
+        made[1][at] = given[1][node]
+        made[2][at] = given[2][node] | (not splits)
+        inner[count] = at
+        count += splits
+    for at in range(len(order)):
+        made[1][at] = made[1][at] if child[at] != at else np.inf
+    return count
+
+
+@kernel
 def fill_splits(inner: Array, child: Array, value: Array, cover: Array) -> None:
     """Work out the cover and mean of each split in `inner` from its leaves. With an empty `cover`, sides weigh alike."""
     for index in range(len(inner) - 1, -1, -1):

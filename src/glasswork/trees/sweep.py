@@ -8,7 +8,7 @@ import numpy as np
 from glasswork.core.jit import kernel
 from glasswork.core.types import Array
 from glasswork.trees.forest import Splits
-from glasswork.trees.walk import ONE, count_bits, goes_left, mark_left
+from glasswork.trees.walk import LANES, ONE, count_bits, descend, goes_left, is_plain, mark_left
 
 #: Grid points that travel together, as one word of bits.
 POINTS = 64
@@ -41,17 +41,29 @@ def add_steps(
     went, everyone = np.empty(points, np.bool_), ~np.uint64(0) >> np.uint64(POINTS - points)
     following, path = np.full(steps.shape[1], everyone), np.zeros(size, np.uint32)
     stack, stack_points = np.zeros(POINTS + 1, np.uint32), np.zeros(POINTS + 1, np.uint64)
+    # For a node, the nearest split above it that moves. It is noted when a row first reaches a leaf below.
+    above, noted_in = np.zeros(size, np.int64), np.full(size, -1)
+    homes, plain = np.empty(LANES, np.uint32), is_plain(splits, cells)
     for tree in range(len(output)):
         root = splits.start[tree]
         for row in range(len(cells)):
-            home, depth = root, 0
-            while child[home] != home:
-                path[depth] = home
-                depth += player[feature[home]] >= 0
-                home = np.uint32(child[home] + (not goes_left(splits, home, cells[row, feature[home]])))
+            if row % LANES == 0:
+                descend(splits, tree, cells, row, min(LANES, len(cells) - row), plain, homes)
+            home = homes[row % LANES]
+            if noted_in[home - root] != tree:
+                down, last = root, -1
+                while down != home:
+                    above[down - root] = last
+                    last = np.int64(down) if player[feature[down]] >= 0 else last
+                    down = np.uint32(child[down] + (not goes_left(splits, down, cells[row, feature[down]])))
+                above[home - root], noted_in[home - root] = last, tree
+            depth, last = 0, above[home - root]
+            while last >= 0:
+                path[depth] = last
+                depth, last = depth + 1, above[np.uint32(last - root)]
             for part in range(value.shape[1]):
                 raw[row, output[tree] + part] += value[home, part]
-            for level in range(depth):
+            for level in range(depth - 1, -1, -1):
                 fork = path[level]
                 moving = player[feature[fork]]
                 stack[0], stack_points[0], pending = fork, following[moving], 1
