@@ -1,15 +1,19 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, PowerTransformer, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from glasswork import tune
 from glasswork.core.errors import GlassworkError
-from glasswork.models import catalogue
+from glasswork.core.model import apply_link
+from glasswork.models import as_model, catalogue
+from glasswork.models.calling import Opaque
 from glasswork.models.catalogue.scales import Scales
 from glasswork.tune.space import Space
 from tests.tune.helpers import classification, regression
@@ -85,3 +89,35 @@ def test_estimator_checks(model):
     assert {
         result["check_name"]: result["exception"] for result in results if result["status"] == "failed"
     } == {}
+
+
+@pytest.mark.parametrize(
+    ("learner", "outputs"),
+    [
+        (catalogue.regressor("ridge"), None),
+        (catalogue.regressor("lasso"), 2),
+        (catalogue.regressor("svm", kernel="linear"), 2),
+        (catalogue.regressor("gradient_boosting", n_estimators=3, scale_outputs=MinMaxScaler()), 2),
+        (catalogue.regressor("decision_tree", scale_inputs=MinMaxScaler()), None),
+        (catalogue.classifier("logistic"), None),
+    ],
+)
+def test_as_model_sees_through_the_scalers(learner, outputs):
+    classifies = hasattr(learner, "predict_proba")
+    X, y = classification(60, 3) if classifies else regression(60, 3, outputs)
+    X = pd.DataFrame(X * [100, 1, 0.01], columns=["p", "q", "r"])
+    learner = clone(learner).fit(X, y)
+    model = as_model(learner)
+    assert model.features == ("p", "q", "r")
+    assert not any(isinstance(term.engine, Opaque) for term in model.structure.terms)
+    expected = learner.predict_proba(X) if classifies else learner.predict(X).reshape(60, -1)
+    np.testing.assert_allclose(apply_link(model.structure.link, model.structure.raw(X)), expected, atol=1e-8)
+    np.testing.assert_allclose(model.predict(X[["r", "p", "q"]]), expected, atol=1e-8)
+
+
+def test_scalers_that_mix_or_bend_leave_a_black_box():
+    X, y = regression(60, 3)
+    for scalers in {"scale_inputs": PCA(2)}, {"scale_outputs": PowerTransformer()}:
+        learner = catalogue.regressor("ridge", **scalers).fit(X, y)
+        assert as_model(learner).structure is None
+        np.testing.assert_allclose(as_model(learner).predict(X)[:, 0], learner.predict(X))

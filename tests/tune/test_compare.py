@@ -146,3 +146,22 @@ def test_intervals_on_differences_cover():
         gap = tune.compare(searches, X[rows], y[rows], metrics="rmse").differences(against="a").loc["b"]
         covered.append(gap["low"] <= errors[1] - errors[0] <= gap["high"])
     assert 0.91 <= np.mean(covered) <= 0.985
+
+
+def test_classifiers_with_and_without_probabilities_are_ranked_by_accuracy():
+    X, y = classification()
+    searches = [tune.search(model, {"C": [1.0]}, X[:100], y[:100]) for model in (LogisticRegression(), SVC())]
+    table = tune.compare(searches, X[100:], y[100:]).frame()
+    assert table.loc["SVC", "cv accuracy"] == searches[1].best_score
+    assert "cv auc" in tune.compare(searches, X[100:], y[100:], objective="auc").frame()
+
+
+def test_each_search_gets_its_own_columns_of_the_test_rows():
+    X, y = regression()
+    X = pd.DataFrame(X, columns=list("abcde"))
+    few, every = (tune.search(Ridge(), {}, X[names][:80], y[:80]) for names in (["c", "a"], list(X)))
+    table = tune.compare({"few": few, "every": every}, X[80:], y[80:])
+    np.testing.assert_array_equal(table.predictions("every"), every.best_estimator.predict(X[80:]))
+    np.testing.assert_array_equal(table.predictions("few"), few.best_estimator.predict(X[["c", "a"]][80:]))
+    with pytest.raises(GlassworkError, match="test rows cannot be predicted"):
+        tune.compare([every], X[80:].assign(a=np.nan), y[80:])

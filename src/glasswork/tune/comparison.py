@@ -18,7 +18,8 @@ from glasswork.core.seeds import generator
 from glasswork.core.types import Array, Table
 from glasswork.tune.contenders import Contender, line_up
 from glasswork.tune.estimators import Params
-from glasswork.tune.problem import read_data, read_objectives, with_positive
+from glasswork.tune.outputs import EachOutput
+from glasswork.tune.problem import Problem, read_data, read_objectives, with_positive
 from glasswork.tune.result import Search
 
 if TYPE_CHECKING:
@@ -56,7 +57,8 @@ def compare(
         top: How many of each search's best settings take part.
         overrides: By model, parameters for the final fit only, such as `{"net": {"epochs": 300}}`.
         train: The training rows `(X, y)`, where no model is a search.
-        objective: What to rank by, where no model is a search.
+        objective: What to rank by; by default the first search's. Accuracy replaces an objective that needs
+            probabilities if some model has none.
         positive: Of two classes, the one that precision, recall and F1 are about.
         confidence: Of the intervals on differences.
     """
@@ -67,13 +69,11 @@ def compare(
     if reference.output_names and isinstance(y_test := native(y_test), pd.DataFrame):
         y_test = select(y_test.rename(columns=str), reference.output_names)
     X_test, y_test, _, _ = read_data(X_test, y_test, None, None)
-    if isinstance(problem.X, pd.DataFrame) and isinstance(X_test, pd.DataFrame):
-        X_test = select(X_test, list(problem.X.columns))
     if y_test.shape[1:] != problem.y.shape[1:]:
         raise GlassworkError(f"y_test has shape {y_test.shape}, and the training targets {problem.y.shape}.")
     if problem.classes is not None:
         encode_labels(y_test, problem.classes)
-    usual = _REGRESSION if problem.classes is None else _CLASSIFICATION
+    usual = _CLASSIFICATION if _classifies(problem) else _REGRESSION
     positive = getattr(problem.objective, "positive", None) if positive is None else positive
     named = with_positive(
         read_objectives(usual if metrics is None else metrics), problem.y, problem.classes, positive
@@ -144,6 +144,11 @@ class Comparison(Result):
             fold, y=fold.y[..., position], outputs={"predict": fold.output("predict")[..., position]}
         )
 
+    def _for_output(self, metric: Objective, output: str | int | None) -> Objective:
+        if output is None or not isinstance(metric, EachOutput):
+            return metric
+        return replace(metric, only=self.output_position(output))
+
     def output_position(self, output: str | int) -> int:
         if output in self.outputs:
             return self.outputs.index(str(output))
@@ -171,7 +176,7 @@ class Comparison(Result):
             name: [
                 self._contender(name).fold_scores.mean(),
                 *(
-                    _score(metric, self.fold(name, rows, output))
+                    _score(self._for_output(metric, output), self.fold(name, rows, output))
                     for metric in self.metrics.values()
                     for rows in ROWS
                 ),
@@ -203,7 +208,7 @@ class Comparison(Result):
         """
         check_choice("metric", key := metric or next(iter(self.metrics)), self.metrics)
         self._contender(against)
-        scorer, base = self.metrics[key], self.names.index(against or self.best)
+        scorer, base = self._for_output(self.metrics[key], output), self.names.index(against or self.best)
         folds = [self.fold(name, "test", output) for name in self.names]
         scores = np.array([_score(scorer, fold) for fold in folds])
         random, count = generator(self.seed, "compare"), len(self.test[1])
@@ -268,15 +273,24 @@ class Comparison(Result):
                 {name: found for name, found in winners.items() if len(found.trials) > 1} or winners
             )
         name, classes = model or self.best, self.reference.problem.classes
-        if (kind == "confusion") != (classes is not None):
+        if (kind == "confusion") != _classifies(self.reference.problem):
             raise GlassworkError(
                 'A classifier has the chart "confusion"; a regressor has "predicted" and "errors".'
             )
         if classes is not None:
             return charts.confusion(name, self.fold(name), classes)
+        if kind == "confusion":
+            position = self.output_position(output or 0)
+            classes = encode_labels(self.reference.problem.y[:, position])[1]
+            title = f"{name}, {self.outputs[position]}"
+            return charts.confusion(title, self.fold(name, output=position), classes)
         shown = self.outputs if output is None else [self.outputs[self.output_position(output)]]
         panels = {title: {rows: self.fold(name, rows, title) for rows in ROWS} for title in shown}
         return (charts.predicted if kind == "predicted" else charts.errors)(name, panels)
+
+
+def _classifies(problem: Problem) -> bool:
+    return problem.classes is not None or isinstance(problem.objective, EachOutput)
 
 
 def _score(metric: Objective, fold: Fold) -> float:

@@ -1,14 +1,16 @@
 """Putting searches and plain estimators on the same folds, so that their scores can be ranked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from glasswork.core.errors import GlassworkError, check_count, unknown
 from glasswork.core.fingerprint import fingerprint
+from glasswork.core.frames import select
 from glasswork.core.parallel import one_thread
 from glasswork.core.protocols import Fold
 from glasswork.core.space import Fixed
@@ -43,10 +45,17 @@ class Contender:
         if rows not in self._folds:
             problem = self.found.problem
             X, y = test if rows == "test" else (problem.X, problem.y)
+            if isinstance(problem.X, pd.DataFrame) and isinstance(X, pd.DataFrame):
+                X = select(X, list(problem.X.columns))
             weight = None if rows == "test" else problem.weight
             fold = Fold(y, X, self.model, weight, problem.classes)
-            with one_thread():
-                fold.output("predict")
+            try:
+                with one_thread():
+                    fold.output("predict")
+            except (ValueError, TypeError) as error:
+                raise GlassworkError(
+                    f"The {rows} rows cannot be predicted. Give them as the training rows were given. {error}"
+                ) from error
             self._folds[rows] = fold
         return self._folds[rows]
 
@@ -66,20 +75,32 @@ def line_up(
             raise GlassworkError("None of the models is a search, so give the training rows as train=(X, y).")
         first = next(iter(named))
         reference = named[first] = search(named[first], {}, *train, refit=False, **options)
-    elif train is not None or options["objective"] is not None:
-        raise GlassworkError(
-            "The first search supplies the training rows and the objective: leave those out."
-        )
-    common = reference.problem
+    elif train is not None:
+        raise GlassworkError("The first search supplies the training rows: leave out train=.")
+    common, objective = reference.problem, options["objective"]
 
-    def on_common_folds(estimator: Any, params: Params, X: Table) -> Search:
+    def on_common_folds(estimator: Any, params: Params, X: Table, **changes: Any) -> Search:
         terms: dict[str, Any] = {
             "cv": common.splits,
             "objective": common.objective,
             "sample_weight": common.weight,
         }
         space = {name: Fixed(value) for name, value in params.items()}
-        return search(estimator, space, X, common.y, refit=False, **(options | terms))
+        return search(estimator, space, X, common.y, refit=False, **(options | terms | changes))
+
+    if objective is None and getattr(common.objective, "needs", None) == "probability":
+        estimators = (
+            model.problem.configured(model.best_params) if isinstance(model, Search) else model
+            for model in named.values()
+        )
+        objective = None if all(hasattr(one, "predict_proba") for one in estimators) else "accuracy"
+    if objective is not None:
+        settings, positive = (
+            common.defaults | reference.best_params,
+            getattr(common.objective, "positive", None),
+        )
+        again = on_common_folds(common.estimator, settings, common.X, objective=objective, positive=positive)
+        reference, common = replace(again, output_names=reference.output_names), again.problem
 
     contenders = {}
     for name, model in named.items():

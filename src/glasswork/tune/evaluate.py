@@ -16,6 +16,7 @@ from glasswork.core.protocols import Fold, Split
 from glasswork.core.seeds import generator
 from glasswork.core.types import Array
 from glasswork.tune.estimators import Params, with_params
+from glasswork.tune.outputs import with_all_classes
 from glasswork.tune.problem import Problem
 from glasswork.tune.sharing import Fitted, Rows, fit_variants, restaged
 
@@ -84,6 +85,8 @@ def _fits(problem: Problem, task: Task) -> Iterator[tuple[int, int, Fitted | Exc
     estimator = problem.configured(task.base)
     if not task.effort.ladder and not hasattr(estimator, "fit_folds"):
         for fold, (train, test) in zip(task.folds, splits, strict=True):
+            if fold != task.folds[0]:  # A lone variant is fitted in place.
+                estimator = problem.configured(task.base)
             cache = problem.cache.setdefault(fold, {}) if task.effort.share == 1 else {}
             rows = Rows(*_training(problem, train), problem.inputs(test, train))
             for variant, fitted in enumerate(
@@ -163,17 +166,11 @@ def _score(
 
 
 def _cover_all_classes(fold: Fold, seen: Any) -> None:
-    """Give a class that the fold's training rows lack a column of its own, ranked last."""
     if fold.classes is None or seen is None or len(seen) >= len(fold.classes):
         return
-    columns = encode_labels(seen, fold.classes)[0]
-    for method, nothing in ("predict_proba", 0.0), ("decision_function", np.finfo(np.float32).min):
+    for method in "predict_proba", "decision_function":
         if fold.offers(method):
-            narrow = fold.output(method)
-            fold.outputs[method] = np.full((len(narrow), len(fold.classes)), nothing, dtype=float)
-            fold.outputs[method][:, columns] = (
-                np.column_stack([-narrow, narrow]) if narrow.ndim == 1 else narrow
-            )
+            fold.outputs[method] = with_all_classes(fold.output(method), method, seen, fold.classes)
 
 
 def _prediction(fold: Fold, wanted: bool | str) -> Array:

@@ -18,6 +18,7 @@ from glasswork.core.metrics import Metric
 from glasswork.core.protocols import Objective, Split
 from glasswork.core.types import Array, Table
 from glasswork.tune.estimators import Params, pin, tags_of, with_params
+from glasswork.tune.outputs import EachOutput, judges_classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +130,8 @@ def with_positive(
     objectives: dict[str, Objective], y: Array, classes: Array | None, positive: Any
 ) -> dict[str, Any]:
     """The objectives, told which of two classes is the one to find."""
+    if y.ndim == 2 and any(map(judges_classes, objectives.values())):
+        return _for_each_output(objectives, y, positive)
     if classes is None or len(classes) != 2:
         if positive is not None:
             raise GlassworkError("positive= needs a target with two classes.")
@@ -147,6 +150,23 @@ def with_positive(
 
     told: dict[str, Any] = objectives
     return {name: replace(item, positive=label) if is_open(item) else item for name, item in told.items()}
+
+
+def _for_each_output(objectives: dict[str, Objective], y: Array, positive: Any) -> dict[str, Any]:
+    if y.dtype.kind in "biuf" and ((y == 0) | (y == 1)).all() and (y.sum(axis=1) == 1).all():
+        raise GlassworkError(
+            "y looks one-hot: each row has a single 1. Pass one column of labels, such as y.argmax(axis=1), "
+            "or y.idxmax(axis=1) for a DataFrame."
+        )
+    classes = tuple(encode_labels(column)[1] for column in y.T)
+    told = [
+        with_positive(objectives, column, own, positive if len(own) == 2 else None)
+        for column, own in zip(y.T, classes, strict=True)
+    ]
+    return {
+        name: EachOutput(tuple(each[name] for each in told), classes) if judges_classes(item) else item
+        for name, item in objectives.items()
+    }
 
 
 def find_classes(estimator: Any, y: Array, objectives: list[Objective]) -> Array | None:

@@ -17,6 +17,7 @@ from glasswork.tune.engine import Engine, Stop
 from glasswork.tune.estimators import class_name, fresh, is_estimator, library_of, pin, tags_of
 from glasswork.tune.memory import open_memory
 from glasswork.tune.methods import TPE, Bayes, Hyperband, Method, choose_method
+from glasswork.tune.outputs import EachOutput
 from glasswork.tune.problem import Problem, find_classes, read_data, read_objectives, with_positive
 from glasswork.tune.result import Search
 from glasswork.tune.space import Space
@@ -99,6 +100,8 @@ def search(
     objectives = read_objectives(_default_objective(estimator) if objective is None else objective, refit)
     classes = find_classes(estimator, y, list(objectives.values()))
     objectives = with_positive(objectives, y, classes, positive)
+    if keep_predictions and any(isinstance(item, EachOutput) for item in objectives.values()):
+        raise GlassworkError("keep_predictions takes one column of classes. Use keep_estimators=True.")
     space, template = Space(space, estimator), fresh(estimator)
     pinning = derive_seed(seed, "estimator"), not threads or count_workers(n_jobs) == 1
     pin(template, *pinning)
@@ -199,6 +202,8 @@ def _refuses_many_outputs(estimator: Any, X: Table, y: Array) -> bool:
     tags = tags_of(estimator)
     if y.ndim != 2 or library_of(estimator) not in ("sklearn", "lightgbm") or tags is None:
         return False
+    if tags.estimator_type == "classifier":
+        return True  # The learner knows which of them take which targets.
     if tags.estimator_type != "regressor" or tags.target_tags.multi_output:
         return False
     # Some take many outputs without saying so. One that does not, refuses before it does any work.

@@ -14,6 +14,7 @@ from glasswork.core.errors import GlassworkError
 from glasswork.core.estimators import fit
 from glasswork.core.frames import native, take
 from glasswork.core.metrics import get_metric
+from glasswork.core.model import Model
 from glasswork.core.protocols import Split
 from glasswork.core.types import Array, Table
 from glasswork.models.catalogue.scales import Scales
@@ -30,7 +31,7 @@ def _model_has(method: str) -> Callable[["Learner"], bool]:
 class Learner(BaseEstimator):
     """A model with scalers that are fitted along with it. It predicts in the original units.
 
-    A regressor that takes one output is fitted once for each. The model's parameters are set by their own
+    A model that takes one output is fitted once for each. The model's parameters are set by their own
     names: `learner.set_params(alpha=2)`.
 
     Args:
@@ -71,8 +72,21 @@ class Learner(BaseEstimator):
         return Scales(self.scale_inputs, self.scale_outputs)
 
     def fits_outputs_apart(self, y: Array) -> bool:
-        takes_many = hasattr(self.model, "fit_folds") or get_tags(self.model).target_tags.multi_output
-        return y.ndim == 2 and is_regressor(self.model) and not takes_many
+        if y.ndim != 2 or hasattr(self.model, "fit_folds"):
+            return False
+        tags = get_tags(self.model)
+        if not is_classifier(self.model):
+            return is_regressor(self.model) and not tags.target_tags.multi_output
+        if y.shape[1] == 1 or (tags.classifier_tags.multi_label and ((y == 0) | (y == 1)).all()):
+            return False
+        # RidgeClassifier claims many outputs, but takes only flags. No model takes columns of mixed types.
+        mixed = len({column.dtype.kind for column in self.columns_of(y)}) > 1
+        return mixed or not tags.target_tags.multi_output or "Ridge" in type(self.model).__name__
+
+    @staticmethod
+    def columns_of(y: Array) -> list[Array]:
+        """Each output in its own type, where a table of text and numbers has made objects of them all."""
+        return [np.array(column.tolist()) if y.dtype.hasobject else column for column in y.T]
 
     def assembled(self, scales: Scales, models: list[Any], apart: bool = False) -> Self:
         """A fitted copy, from fitted parts."""
@@ -89,7 +103,8 @@ class Learner(BaseEstimator):
         X, y = scales.inputs_of(X), scales.outputs_of(y)
         self.apart_ = self.fits_outputs_apart(y)
         self.models_ = [
-            fit(clone(self.model), X, part, sample_weight) for part in (y.T if self.apart_ else [y])
+            fit(clone(self.model), X, part, sample_weight)
+            for part in (self.columns_of(y) if self.apart_ else [y])
         ]
         self.scales_ = scales
         return self
@@ -101,20 +116,36 @@ class Learner(BaseEstimator):
     def predict(self, X: Table) -> Array:
         X = self._inputs(X)
         parts = [model.predict(X) for model in self.models_]
+        if len({np.asarray(part).dtype.kind for part in parts}) > 1:
+            parts = [part.astype(object) for part in parts]
         return self.scales_.in_original_units(np.column_stack(parts) if self.apart_ else parts[0])
 
     @available_if(_model_has("predict_proba"))
-    def predict_proba(self, X: Table) -> Array:
-        X = self._inputs(X)
-        return self.models_[0].predict_proba(X)
+    def predict_proba(self, X: Table) -> Any:
+        return self._of_each("predict_proba", X)
 
     @available_if(_model_has("decision_function"))
-    def decision_function(self, X: Table) -> Array:
+    def decision_function(self, X: Table) -> Any:
+        return self._of_each("decision_function", X)
+
+    def _of_each(self, method: str, X: Table) -> Any:
+        """With several outputs a list, as from scikit-learn's own classifiers."""
         X = self._inputs(X)
-        return self.models_[0].decision_function(X)
+        parts = [getattr(model, method)(X) for model in self.models_]
+        return parts if self.apart_ else parts[0]
+
+    def to_model(self) -> Model:
+        """Itself, for `as_model`: the structure of the models inside, in the original units."""
+        from glasswork.models.catalogue.structure import describe_learner
+
+        check_is_fitted(self)
+        return describe_learner(self)
 
     def score(self, X: Table, y: Any, sample_weight: Array | None = None) -> float:
         """Accuracy or R², as scikit-learn expects."""
+        if is_classifier(self) and np.ndim(y) == 2 and np.shape(y)[1] > 1:
+            right = (np.asarray(native(y)) == self.predict(X)).all(axis=1)
+            return float(np.average(right, weights=sample_weight))
         metric = get_metric("accuracy" if is_classifier(self) else "r2")
         return metric(
             y, self.predict(X), sample_weight=None if sample_weight is None else np.asarray(sample_weight)
@@ -160,6 +191,8 @@ class Learner(BaseEstimator):
         if name in _PASSED_ON and "model" in parts:
             return getattr(self.model, name)
         if name in ("classes_", "n_features_in_", "feature_names_in_") and "models_" in parts:
+            if name == "classes_" and self.apart_:
+                return [model.classes_ for model in self.models_]
             first = self.models_[0]
             return getattr(first if name == "classes_" else getattr(self.scales_, "inputs_", first), name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

@@ -93,7 +93,9 @@ def restaged(estimator: Any, variants: list[Params], train: Callable[[Any], list
 
 def _alone(estimator: Any, variant: Params, rows: Rows, only: bool = False) -> Fitted | Exception:
     try:
-        changed = estimator.set_params(**variant) if only and variant else with_params(estimator, variant)
+        changed = estimator if only else fresh(estimator)
+        if variant:
+            changed.set_params(**{name: fresh(value) for name, value in variant.items()})
         return Fitted(fit(changed, *_own(rows, estimator)[:3]), rows.test)
     except Exception as error:
         return error
@@ -203,7 +205,7 @@ def _learner(
     test = rows.test
     scales, rows, cache = _remembered(cache, learner.scales(), rows, _scale)
     apart = learner.fits_outputs_apart(rows.y)
-    parts = [rows._replace(y=column) for column in rows.y.T] if apart else [rows]
+    parts = [rows._replace(y=column) for column in learner.columns_of(rows.y)] if apart else [rows]
     streams = [
         fit_variants(fresh(learner.model), variants, part, outputs_suffice, cache.setdefault(column, {}))
         for column, part in enumerate(parts)
