@@ -27,6 +27,7 @@ class Boosted(Learner):
     smallest_leaf: int = 20
     ridge: float = 5.0
     random_cuts: bool = False
+    bins: int | None = None
     most_levels: int = 16
     most_rounds: int = 2000
     base: Learner | None = None
@@ -77,7 +78,7 @@ class Boosted(Learner):
             "extra_trees": self.random_cuts,
             "min_data_in_bin": 1,
             "min_data_per_group": 20,
-            "max_bin": 255 if len(truth) > 10_000 else 127,
+            "max_bin": self.bins or (255 if len(truth) > 10_000 else 127),
         }
         if any(problem.monotone):
             # LightGBM cannot keep its absolute loss monotone.

@@ -52,20 +52,27 @@ def second_round(
     scout: Any = booster.learner
     # Whether columns act together, and not just each by itself.
     tangled = scout.leaves > 4 and booster.loss < 0.97 * additive.loss
+    # Many rows of a few columns can pin down fine detail in a quantity.
+    detailed = tangled and not problem.classifies and size.rows >= max(10_000, 500 * size.columns)
     unfinished = booster.facts["rounds"] >= 0.9 * scout.most_rounds
     distance = booster.facts["rounds"] * scout.rate * (2 if unfinished else 1)
 
     def boosted(leaves: int, columns: float, further: float = 1.0, **options: Any) -> Boosted:
         # Fewer boosters are tried on a tangled table, and they need more rounds.
-        rounds = int(rounds_for(size, leaves, columns) * (1.4 if tangled else 1))
+        rounds = int(rounds_for(size, leaves, columns) * (2.6 if detailed else 1.4 if tangled else 1))
         rate = float(
             np.clip(further * distance / min(0.6 * rounds, 130 + distance * 10), 0.04, 0.15).round(3)
         )
         return Boosted(leaves, rate, columns, most_levels=scout.most_levels, most_rounds=rounds, **options)
 
     learners: list[Learner] = []
-    if tangled:
-        wide = int(np.clip(size.rows / 300, 24, 128))
+    wide = int(np.clip(size.rows / 300, 24, 128))
+    if detailed:
+        learners += [
+            boosted(2 * wide, 0.6, 0.7, smallest_leaf=10, ridge=20, bins=1023),
+            boosted(wide, 0.6, bins=1023),
+        ]
+    elif tangled:
         learners.append(boosted(wide, 0.6, smallest_leaf=10))
         if size.rows < 10_000:
             learners.append(boosted(wide, 0.8, 2, smallest_leaf=5, random_cuts=True))
