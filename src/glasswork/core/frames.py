@@ -46,7 +46,7 @@ def as_frame(table: Table, names: Sequence[str] | None = None) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         return _frame_of_cells(table, names)
     if not all(isinstance(label, str) for label in table.columns):
-        table = table.rename(columns=str)
+        table = table.set_axis([str(label) for label in table.columns], axis=1)
     if table.columns.has_duplicates:
         twice = table.columns[table.columns.duplicated()].unique()
         raise GlassworkError(f"More than one column is named {listing(twice)}. Give each its own name.")
