@@ -195,3 +195,32 @@ def case_threshold():
             {"TunedThresholdClassifierCV": lambda X=X, y=y, rival=rival: rival.fit(X, y)},
             target,
         )
+
+
+def case_floors():
+    """How often a floor failed on the population, over 200 fresh training sets of 3,000 synthetic rows.
+
+    Each is a whole `gw.run` with `trials=3`, and none was refused. At 95% confidence about 5% should fail; the
+    target allows two standard errors of the simulation. The job shows the mean rate on the population.
+    """
+    from tests.study.test_simulations import FLOORS, floor_rates
+
+    for goal in FLOORS:
+        rates = floor_rates(goal, 3000, 200)
+        failed = 100 * np.mean(rates < float(goal.partition(">=")[2]))
+        yield Row(f"{goal}: mean {rates.mean():.3f}", failed, target=8, unit="% failed")
+
+
+def case_intervals():
+    """The reported 95% interval of the AUC, over 80 default runs on 500 fresh synthetic rows.
+
+    The width needed is 3.92 times the root mean square error of the reported AUC.
+    """
+    from tests.study.test_simulations import auc_intervals
+
+    for name, strength, noise_columns in (("signal", 1, 0), ("pure noise, 24 columns", 0, 20)):
+        found = auc_intervals(500, strength, 80, noise_columns)
+        missed = (found["low"] > found["truth"]) | (found["high"] < found["truth"])
+        needed = 3.92 * np.sqrt(((found["value"] - found["truth"]) ** 2).mean())
+        yield Row(f"{name}: coverage", 100 * missed.mean(), target=10, unit="% missed")
+        yield Row(f"{name}: width", (found["high"] - found["low"]).mean() / needed, target=2, unit="× needed")

@@ -10,6 +10,15 @@ from tests.study.helpers import chance, features, two_classes
 
 pytestmark = pytest.mark.slow
 POPULATION = features(30_000, 10**6)[0]
+# Each floor, and how far above it the mean rate may lie.
+FLOORS = {
+    "recall>=0.9": 0.04,
+    "recall>=0.3": 0.06,
+    "specificity>=0.98": 0.012,
+    "specificity>=0.5": 0.06,
+    "precision>=0.7": 0.06,
+    "precision>=0.4": 0.05,
+}
 
 
 def floor_rates(goal, rows, seeds):
@@ -45,17 +54,7 @@ def auc_intervals(rows, strength, seeds, noise_columns=0):
     return pd.DataFrame(lines, columns=["value", "low", "high", "truth"])
 
 
-@pytest.mark.parametrize(
-    ("goal", "slack"),
-    [
-        ("recall>=0.9", 0.04),
-        ("recall>=0.3", 0.06),
-        ("specificity>=0.98", 0.012),
-        ("specificity>=0.5", 0.06),
-        ("precision>=0.7", 0.06),
-        ("precision>=0.4", 0.05),
-    ],
-)
+@pytest.mark.parametrize(("goal", "slack"), FLOORS.items())
 def test_floors_hold_without_refusing_or_waste(goal, slack):
     # 3,000 rows leave about 300 positives to set a recall floor on.
     rates, level = floor_rates(goal, 3000, 120), float(goal.partition(">=")[2])
