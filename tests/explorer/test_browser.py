@@ -46,7 +46,8 @@ def settled(page):
 
 
 def in_link(page, name):
-    return json.loads(parse_qs(urlsplit(page.url).fragment)[name][0])
+    # Asked of the page itself, since `page.url` learns of a change a moment later.
+    return json.loads(parse_qs(page.evaluate("location.hash.slice(1)"))[name][0])
 
 
 def figure(text):
