@@ -175,7 +175,7 @@ def case_one_row() -> Iterator[Row]:
 def case_path() -> Iterator[Row]:
     """Path contributions of 10,000 rows. shap's approximate mode does not take LightGBM.
 
-    With full-depth trees, about half of our time goes to converting them.
+    With full-depth trees, about half of our time goes to converting them, and the ratio varies widely between runs.
     """
     import shap
 
