@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from glasswork.cli.options import Reading
+from glasswork.cli.outputs import Output, check_outputs, draw
 from glasswork.core.errors import GlassworkError, check_count
 
 Show = Literal[
@@ -85,7 +86,7 @@ def explain(
     target: str | None = None,
     background: Path | None = None,
     limit: int | None = None,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     chart: Path | None = None,
     trust_pickle: bool = False,
     seed: int = 0,
@@ -128,7 +129,7 @@ def explain(
 
     options = (methods or Methods()).options(show)
     _check_request(show, row, of, target, limit)
-    _check_files([Path(model), data, background], output, chart)
+    check_outputs([model, data, background], output, chart=chart)
     opened = open_model(model, trust_pickle=trust_pickle)
     job = _Job(opened, as_model(opened), reading or Reading(), target, seed, jobs)
     table, labels = job.read(data, labelled=True)
@@ -148,7 +149,7 @@ def explain(
     if output is not None:
         tables.write(_by_row(result) if show == "contributions" else result.frame(), output)
     if chart is not None:
-        _draw(result, chart)
+        draw(result, chart)
 
 
 def _check_request(show: str, row: int | None, of: str | None, target: str | None, limit: int | None) -> None:
@@ -162,14 +163,6 @@ def _check_request(show: str, row: int | None, of: str | None, target: str | Non
         raise GlassworkError("--show importance scores the whole model. Give --target, and no --class.")
 
 
-def _check_files(inputs: list[Path | None], output: Path | None, chart: Path | None) -> None:
-    if chart is not None and chart.suffix not in (".png", ".svg", ".html"):
-        raise GlassworkError(f"--chart must end in .png, .svg or .html; got {chart}.")
-    for written in (path for path in (output, chart) if path and path.exists()):
-        if any(path and path.exists() and written.samefile(path) for path in inputs):
-            raise GlassworkError(f"Writing to {written} would replace an input. Name another file.")
-
-
 def _by_row(result: Any) -> Any:
     """Contributions with all that is needed to add them up. Prefixes keep the user's names from clashing."""
     import pandas as pd
@@ -180,18 +173,6 @@ def _by_row(result: Any) -> Any:
     if result.standard_error is not None:
         parts.append(pd.DataFrame(result.standard_error, values.index, values.columns).add_prefix("error_"))
     return pd.concat(parts, axis=1).infer_objects()
-
-
-def _draw(result: Any, path: Path) -> None:
-    from glasswork.core.files import replacing, write_text
-    from glasswork.core.page import bullets, figure, page, table
-
-    if path.suffix == ".html":
-        parts = figure(result.chart()), table(result.summary()), bullets(result.remarks())
-        write_text(path, page(result.headline(), *parts))
-        return
-    with replacing(path) as draft:
-        result.chart().save(draft)
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from glasswork.cli.options import Reading
+from glasswork.cli.outputs import Output, check_outputs
 
 
 def inspect(
     data: Path,
     /,
     *,
-    out: Annotated[Path | None, Parameter(alias="-o")] = None,
+    output: Output = None,
     reading: Reading | None = None,
 ) -> None:
     """Profile each column of a table: type, gaps, quartiles, outliers and levels.
@@ -22,16 +20,14 @@ def inspect(
     ----------
     data
         A CSV, TSV, Excel, Parquet or JSON Lines file.
-    out
+    output
         Also write the profile to this file, one row a column.
     """
     from glasswork import tables
-    from glasswork.core.errors import GlassworkError
 
+    check_outputs([data], output)
     profile = tables.inspect(data, **(reading or Reading()).options())
-    if out is not None:
-        if out.exists() and out.samefile(data):
-            raise GlassworkError(f"--out would overwrite {data}. Name another file.")
-        tables.write(profile.frame(), out)
+    if output is not None:
+        tables.write(profile.frame(), output)
     print(profile.text(), flush=True)
     print("\n".join(profile.reading), file=sys.stderr)

@@ -2,19 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from glasswork.cli.options import Reading
-from glasswork.core.errors import GlassworkError
+from glasswork.cli.outputs import Output, check_outputs
 
 
 def predict(
     study: Path,
     data: Path,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     reasons: int = 0,
     interval: float | None = None,
     include: list[str] | None = None,
@@ -44,12 +41,7 @@ def predict(
     from glasswork.study import load
     from glasswork.study.streaming import Stream
 
-    if (
-        output is not None
-        and output.exists()
-        and any(path.exists() and output.samefile(path) for path in (study, study / "model.study", data))
-    ):
-        raise GlassworkError(f"Writing to {output} would replace an input. Name another file with -o.")
+    check_outputs([study, data], output)
     stream = Stream(load(study), include, reasons, interval, jobs)
     tables.write(
         map(stream.predict, tables.read_batches(data, 50_000, **(reading or Reading()).options())), output

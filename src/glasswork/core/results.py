@@ -45,12 +45,16 @@ class Result(ABC):
         return "\n".join([self.headline(), *([body] if len(summary) else []), *self.remarks()])
 
     def _repr_html_(self) -> str:
-        summary = self.summary()
-        shown = summary.reset_index() if _has_labels(summary) else summary
+        shown = with_labels(self.summary())
         remarks = Markup().join(Markup("<p>{}</p>").format(remark) for remark in self.remarks())
         return Markup("<p><b>{}</b></p>{}{}").format(
             self.headline(), table(shown, limit=_ROWS_SHOWN), remarks
         )
+
+
+def with_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its index as a column, if the index says anything."""
+    return frame.reset_index(allow_duplicates=True) if _has_labels(frame) else frame
 
 
 def _has_labels(frame: pd.DataFrame) -> bool:
