@@ -16,7 +16,7 @@ from glasswork.sensitivity.offline import analyze, sample
 from glasswork.sensitivity.pick_freeze import Sobol, sobol
 from glasswork.sensitivity.propagation import Propagation, propagate
 from glasswork.sensitivity.running import RunOptions
-from glasswork.sensitivity.runs import Runs
+from glasswork.sensitivity.runs import FailedRuns, Runs
 from glasswork.sensitivity.shares import Shapley, drivers, shapley
 from glasswork.sensitivity.trajectories import Morris, morris
 from glasswork.sensitivity.two_level import Factorial, factorial
@@ -29,6 +29,7 @@ __all__ = [
     "Emulator",
     "Experiment",
     "Factorial",
+    "FailedRuns",
     "FirstOrder",
     "Hdmr",
     "Inputs",

@@ -89,7 +89,21 @@ def explained_by(
 ) -> Estimate:
     """What a mean for each level, or a line in each slice, explains."""
     count = len(column)
-    order, sizes = slice_rows(column, nominal, int(np.sqrt(count) / 2), smallest=4)
+    slices = int(np.sqrt(count) / 2)
+    (value, low, high), terms = _sliced(column, nominal, slices, outputs, confidence)
+    if not nominal:  # A jump inside a slice is partly lost. What finer slices gain shows how much.
+        finer = _sliced(column, False, 2 * slices, outputs, confidence)[0]
+        high = high + 1.5 * np.maximum(finer.value - value, 0)
+    # On evenly spread points a fit picks up less by chance than the adjustment takes off, perhaps nothing.
+    spared = (1 - value) * terms / (count - 1) * balanced
+    return Estimate(value + spared / 2, low, high + spared)
+
+
+def _sliced(
+    column: Array, nominal: bool, slices: int, outputs: Array, confidence: float
+) -> tuple[Estimate, int]:
+    """What that many slices explain, and with how many terms."""
+    order, sizes = slice_rows(column, nominal, slices, smallest=4)
     starts, ordered = np.cumsum(sizes) - sizes, outputs[:, order]
     fitted = np.repeat(np.add.reduceat(ordered, starts, axis=1) / sizes, sizes, axis=1)
     terms = len(sizes) - 1
@@ -101,7 +115,4 @@ def explained_by(
         slopes = np.add.reduceat(ordered * along, starts, axis=1) / np.where(spread > 0, spread, 1)
         fitted += np.repeat(slopes, sizes, axis=1) * along
         terms += int((spread > 0).sum())
-    value, low, high = explained(ordered, fitted, terms, count - 1, confidence)
-    # On evenly spread points a fit picks up less by chance than the adjustment takes off, perhaps nothing.
-    spared = (1 - value) * terms / (count - 1) * balanced
-    return Estimate(value + spared / 2, low, high + spared)
+    return explained(ordered, fitted, terms, len(column) - 1, confidence), terms

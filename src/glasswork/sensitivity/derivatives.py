@@ -14,7 +14,8 @@ from glasswork.sensitivity.designs import Design, changed
 from glasswork.sensitivity.inputs import Inputs
 from glasswork.sensitivity.intervals import ratios, widen_upwards
 from glasswork.sensitivity.marginals import Marginal, Uniform
-from glasswork.sensitivity.results import Indices
+from glasswork.sensitivity.order import OUT_OF_ORDER, unalike
+from glasswork.sensitivity.results import Estimate, Indices
 from glasswork.sensitivity.running import Runner, RunOptions
 from glasswork.sensitivity.runs import Runs
 
@@ -93,7 +94,16 @@ class DgsmDesign(Design):
             ratios([(self.inputs.members @ (squares * stretch**2), spread)], len(cube), confidence)
         )
         nu = squares.mean(axis=2) @ self.inputs.members.T
-        return Dgsm.build(data, self.inputs.factors, confidence, [], {"bound": bound, "nu": nu})
+        starts = np.arange(min(len(cube), 64)) * self.block
+        notes = [OUT_OF_ORDER] * unalike(outputs[: starts[-1] + 2], starts, starts + 1)
+        # Total indices add up to one or more, so what the bounds lack of that lies in jumps that slopes miss.
+        lacking = np.maximum(1 - bound.high.sum(axis=1, keepdims=True), 0)
+        if (lacking > 0.1).any():
+            bound = Estimate(bound.value, bound.low, bound.high + lacking)
+            notes.append(
+                "These bounds add up to under 1, so they do not hold: the output jumps. Use morris or sobol."
+            )
+        return Dgsm.build(data, self.inputs.factors, confidence, notes, {"bound": bound, "nu": nu})
 
 
 def _stretch(marginal: Marginal, values: Array) -> Array:

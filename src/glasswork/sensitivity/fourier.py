@@ -14,6 +14,7 @@ from glasswork.sensitivity.dependence import middle_ranks
 from glasswork.sensitivity.designs import Design, RandomDesign
 from glasswork.sensitivity.inputs import Inputs
 from glasswork.sensitivity.intervals import critical
+from glasswork.sensitivity.order import OUT_OF_ORDER, white
 from glasswork.sensitivity.pick_freeze import Sobol
 from glasswork.sensitivity.results import Estimate
 from glasswork.sensitivity.running import Runner, RunOptions
@@ -118,12 +119,12 @@ class EfastDesign(Design):
         crossing = share(power[..., half - half // 3 : half + half // 3 + 1].sum(axis=-1))
         beyond = fast * np.arange(self.harmonics + 1, 2 * self.harmonics) % self.n
         aliased = power[..., np.minimum(np.minimum(beyond, self.n - beyond), power.shape[-1] - 1)]
-        cut_off = np.minimum(2 * share(aliased.sum(axis=-1)), share(harmonics.sum(axis=-1)) / 2)
+        cut_off = np.minimum(3 * share(aliased.sum(axis=-1)), share(harmonics.sum(axis=-1)) / 2)
         measures: dict[str, Any] = {
             "first": estimate(harmonics.sum(axis=-1), crossing / 4, cut_off),
             "total": estimate(power[..., half + 1 :].sum(axis=-1), 2 * crossing + cut_off / 4, crossing),
         }
-        notes = self.inputs.assumptions()
+        notes = self.inputs.assumptions() + [OUT_OF_ORDER] * white(power[-1, ..., 1:])
         if self.repeats == 1:
             notes.append("One curve an input gives no interval. A design with repeats does.")
         if not sound.all():

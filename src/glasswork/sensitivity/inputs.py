@@ -17,6 +17,8 @@ from glasswork.sensitivity.dependence import Copula, find_copula, stated_correla
 from glasswork.sensitivity.input_files import Description, from_problem, is_problem, read_inputs
 from glasswork.sensitivity.marginals import Marginal, as_marginal, observe
 
+_MOST_RANGES = 100
+
 
 class Inputs:
     """The inputs of a simulator or a model. Every analysis also takes `source` itself in place of this.
@@ -49,6 +51,7 @@ class Inputs:
         elif isinstance(source, Mapping):
             described = from_problem(source) if is_problem(source) else Description(source)
         else:
+            refuse_bare_ranges(source)
             table = as_frame(source)
             if len(table) < 2 or not table.shape[1]:
                 raise GlassworkError(
@@ -60,6 +63,8 @@ class Inputs:
         if not described.inputs:
             raise GlassworkError('There are no inputs. Give them as in {"angle": (0, 1), "mass": (2, 5)}.')
         self.names = tuple(str(name) for name in described.inputs)
+        if len(set(self.names)) < len(self.names):
+            raise GlassworkError("Two inputs have the same name. Give each its own.")
         self.marginals = tuple(as_marginal(str(name), given) for name, given in described.inputs.items())
         self.factors, self.factor_of = _gather(self.names, groups or described.groups or {})
         correlation = described.correlation if correlation is None else correlation
@@ -186,12 +191,31 @@ class Inputs:
         ).T
 
 
+def refuse_bare_ranges(source: Any) -> None:
+    """A few rising pairs are far likelier to be bounds than a table, and as a table they give wrong indices."""
+    if (
+        isinstance(source, list | tuple | np.ndarray)
+        and np.ndim(source[:1]) == 2
+        and len(source) <= _MOST_RANGES
+        and all(
+            np.shape(row) == (2,) and np.asarray(row).dtype.kind in "iuf" and row[0] < row[1]
+            for row in source
+        )
+    ):
+        raise GlassworkError(
+            'These inputs look like a list of ranges. Name each, as in {"angle": (0, 1), "mass": (2, 5)}, '
+            "or give a DataFrame if they are rows of a table."
+        )
+
+
 def as_inputs(source: Any) -> Inputs:
     return source if isinstance(source, Inputs) else Inputs(source)
 
 
 def _gather(names: tuple[str, ...], groups: Mapping[str, Sequence[str]]) -> tuple[tuple[str, ...], Array]:
     """The factors in order of first appearance, and each input's factor."""
+    if not groups:
+        return names, np.arange(len(names))
     if not isinstance(groups, Mapping) or any(isinstance(held, str) for held in groups.values()):
         raise GlassworkError(
             'groups must map each group to a list of inputs, as in {"size": ["width", "height"]}.'

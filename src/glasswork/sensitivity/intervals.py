@@ -36,11 +36,13 @@ def ratios(
         parts = [np.concatenate(pair) for pair in zip(sums, joint, strict=True)]
         totals = [total + part for total, part in zip(totals, parts, strict=True)] if totals else parts
     tops, bottoms, top_squares, products, bottom_squares = totals
+    # Products of results have heavy tails, so their spread is known as if from far fewer samples.
+    freedom = min(count - 1, count / 10 + 2)
     with np.errstate(invalid="ignore", divide="ignore"):
         whole = bottoms.sum(axis=-1)
         value = tops.sum(axis=-1) / whole
         squares = np.maximum(top_squares - 2 * value * products + value**2 * bottom_squares, 0)
-        half_width = critical(confidence, count - 1) * np.sqrt(squares * count / (count - 1)) / whole
+        half_width = critical(confidence, freedom) * np.sqrt(squares * count / (count - 1)) / whole
         if replicates > 1:
             spread = (tops - value[..., None] * bottoms).std(axis=-1, ddof=1) * np.sqrt(replicates) / whole
             half_width = _PICKING * np.minimum(half_width, critical(confidence, replicates - 1) * spread)

@@ -15,6 +15,7 @@ from glasswork.core.types import Array
 
 # Where an input has no end, grids stop this far short of it, in probability.
 _TAIL = 0.025
+_PLAIN = (int, float)
 
 
 class Marginal(ABC):
@@ -174,6 +175,14 @@ def observe(column: pd.Series) -> Observed:
 
 def as_marginal(name: str, given: Any) -> Marginal:
     """What a user wrote for one input."""
+    if (
+        type(given) is tuple
+        and len(given) == 2
+        and type(given[0]) in _PLAIN
+        and type(given[1]) in _PLAIN
+        and -np.inf < given[0] < given[1] < np.inf
+    ):
+        return Uniform(float(given[0]), float(given[1]))  # The usual case, spared the slower checks below.
     if isinstance(given, Marginal):
         return given
     if isinstance(given, Choice):

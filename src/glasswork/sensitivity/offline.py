@@ -19,7 +19,8 @@ from glasswork.sensitivity.emulators.emulator import fit_emulator
 from glasswork.sensitivity.expansion import hdmr
 from glasswork.sensitivity.fourier import EfastDesign, balanced_spectra
 from glasswork.sensitivity.inputs import Inputs, as_inputs
-from glasswork.sensitivity.pick_freeze import OUT_OF_ORDER, SobolDesign
+from glasswork.sensitivity.order import OUT_OF_ORDER
+from glasswork.sensitivity.pick_freeze import SobolDesign
 from glasswork.sensitivity.propagation import describe
 from glasswork.sensitivity.runs import MAX_FAILED, Runs, as_runs, read_outputs
 from glasswork.sensitivity.shares import ShapleyDesign
@@ -38,6 +39,7 @@ DESIGNS: dict[str, tuple[type[Design], int]] = {
     "even": (EvenDesign, 128),
     "random": (RandomDesign, 1024),
 }
+_MOST_EXTRAS = 12
 
 
 def _emulated(
@@ -114,7 +116,7 @@ def analyze(
     if isinstance(runs, Runs) or isinstance(getattr(runs, "data", None), Runs):
         data = as_runs(runs, results, inputs).reduced(output)
     else:
-        data, apart = _gather(runs, results, inputs, wanted)
+        data, apart = _gather(runs, results, inputs, wanted, method)
     data = replace(data, max_failed=max_failed)
     if method in ANY_DATA:
         # The rows of a design repeat each other, which these methods must know.
@@ -147,7 +149,9 @@ def _load(source: Any, inputs: Inputs | None = None) -> Any:
     return read_runs(source, inputs) if isinstance(source, str | PathLike) else native(source)
 
 
-def _gather(runs: Any, results: Any, inputs: Any, wanted: list[Any] | None) -> tuple[Runs, bool]:
+def _gather(
+    runs: Any, results: Any, inputs: Any, wanted: list[Any] | None, method: str | None
+) -> tuple[Runs, bool]:
     """The runs with their results, and whether those came apart from their inputs."""
     design = runs if isinstance(runs, Design) else None
     described = design.inputs if design else None if inputs is None else as_inputs(inputs)
@@ -175,7 +179,9 @@ def _gather(runs: Any, results: Any, inputs: Any, wanted: list[Any] | None) -> t
             )
         table = table.set_axis([*described.names, *(f"y{index}" for index in range(spare))], axis=1)
     if results is None:
-        return _from_table(in_run_order(table), described, wanted), False
+        table = in_run_order(table, complete=method not in ANY_DATA)
+        data = _from_table(table, described, wanted)
+        return (_without_extras(data, method) if described is None and RUN in table.columns else data), False
     outputs, names, numbered = _bare_results(results, wanted, len(table))
     table = in_run_order(table.reset_index(drop=True))
     outputs = outputs if numbered else outputs[table.index]
@@ -199,6 +205,17 @@ def _from_table(table: pd.DataFrame, inputs: Inputs | None, wanted: list[Any] | 
         [name for name in others if name not in (*wanted, RESULT)] if inputs is None else list(inputs.names)
     )
     return as_runs(select(table, names), results, inputs)
+
+
+def _without_extras(data: Runs, method: str | None) -> Runs:
+    """The first columns, if they are a design and those after them, such as notes or other results, are not."""
+    count = len(data.inputs)
+    table = data.inputs.frame(data.values)
+    for width in range(count, max(count - _MOST_EXTRAS, 2) - 1, -1):
+        part = replace(data, inputs=Inputs(table.iloc[:, :width]), given=data.values[:, :width])
+        if _recognise(part, method if method in DESIGNS else None):
+            return part
+    return data
 
 
 def _bare_results(results: Any, wanted: list[Any] | None, count: int) -> tuple[Array, tuple[str, ...], bool]:

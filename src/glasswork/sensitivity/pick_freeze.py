@@ -19,6 +19,7 @@ from glasswork.sensitivity.designs import Design, changed
 from glasswork.sensitivity.emulators.axes import Variances
 from glasswork.sensitivity.inputs import Inputs
 from glasswork.sensitivity.intervals import ratios, widen_upwards
+from glasswork.sensitivity.order import OUT_OF_ORDER
 from glasswork.sensitivity.results import Estimate, Indices
 from glasswork.sensitivity.running import Runner, RunOptions
 from glasswork.sensitivity.runs import Runs
@@ -173,7 +174,8 @@ class SobolDesign(Design):
         terms = map(self._terms, data.chunks()) if control is None else self._controlled(data, *control)
         found = ratios(terms, int(data.kept.sum()), confidence, self.scrambles)
         first, total = found.columns(slice(count)), found.columns(slice(count, 2 * count))
-        measures: dict[str, Any] = {"first": first.as_share(), "total": widen_upwards(total).as_share()}
+        whole = widen_upwards(total).as_share()
+        measures: dict[str, Any] = {"first": _within_total(first, whole).as_share(), "total": whole}
         if self.second_order:
             measures["second"] = as_square(found.columns(slice(2 * count, None)).as_share(), count)
         suspect = _unrelated(data, self.block, count) or (self.n >= 64 and _impossible(first, total))
@@ -211,10 +213,13 @@ class SobolDesign(Design):
         return terms, (a * a + b * b)[:, 0] / 2
 
 
-OUT_OF_ORDER = (
-    "These results look out of order, or mostly noise, unless the inputs act only together. "
-    "Check that each result belongs to its run."
-)
+def _within_total(first: Estimate, total: Estimate) -> Estimate:
+    """A first-order index lies between zero and the total. That is its interval where its own is far wider.
+
+    Such an estimate is all noise, and on a poor projection of the points more of it than the delta method expects.
+    """
+    noise = first.high - first.value > total.value
+    return Estimate(first.value, np.where(noise, 0.0, first.low), np.where(noise, total.high, first.high))
 
 
 def _impossible(first: Estimate, total: Estimate) -> bool:

@@ -22,6 +22,12 @@ _CHUNK_CELLS = 1 << 17
 _SEARCHED_CELLS = 1 << 22
 
 
+class FailedRuns(GlassworkError):
+    """Too many runs failed. The others are not lost: `reuse=` and `analyze` take this error as they take a result."""
+
+    data: "Runs"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Runs:
     """Inputs and results, row by row, with the design that they follow. Every result keeps its own as `.data`.
@@ -104,7 +110,9 @@ class Runs:
             check_share("components", count)
         else:
             check_count("components", count)
-        sound = self.outputs[self.succeeded]
+        if not self.succeeded.any():
+            raise self.too_many_failures()
+        sound = self.outputs[self.succeeded] * self.varies
         centre = sound.mean(axis=0)
         singular, axes = np.linalg.svd(np.linalg.qr(sound - centre, mode="r"), full_matrices=False)[1:]
         shares = singular**2 / (singular**2).sum()
@@ -112,7 +120,7 @@ class Runs:
         shares = shares[shares > 1e-20][:wanted]
         names = tuple(f"PC{index + 1}" for index in range(len(shares)))
         note = f"The principal components hold {', '.join(f'{share:.1%}' for share in shares)} of the outputs' variance."
-        scores = (self.outputs - centre) @ axes[: len(shares)].T
+        scores = (self.outputs * self.varies - centre) @ axes[: len(shares)].T
         return self._derived(
             scores, axes[: len(shares)].T, output_names=names, flat=False, history=(*self.history, note)
         )
@@ -141,10 +149,12 @@ class Runs:
         return kept
 
     def too_many_failures(self) -> GlassworkError:
-        return GlassworkError(
+        error = FailedRuns(
             f"{self._failures()} That is too many to leave out. Mend those runs or narrow the inputs; "
             "max_failed= accepts a larger share, at the price of a bias."
         )
+        error.data = self
+        return error
 
     @cached_property
     def centre(self) -> Array:
@@ -235,6 +245,11 @@ class Runs:
     def _failures(self) -> str:
         failed = ~self.succeeded
         where = "" if failed.all() or failed.sum() < 3 else f" {self._cluster(failed)}"
+        empty = np.array(self.output_names)[~np.isfinite(self.outputs).any(axis=0)]
+        if 0 < len(empty) < len(self.output_names):
+            where = (
+                f" No run has a value for {listing(empty)}: leave that out, or choose another with output=."
+            )
         reason = f" The first failure: {self.reason}" if self.reason else ""
         return f"{failed.sum():,} of {len(self):,} runs failed or have no result.{where}{reason}"
 
@@ -277,7 +292,9 @@ def output_position(names: tuple[str, ...], output: Any) -> int:
 
 def read_outputs(results: Any) -> tuple[Array, tuple[str, ...]]:
     """Results in any form as runs × outputs, and the outputs' names."""
-    results = native(results)
+    results = (
+        results.astype(float).filled(np.nan) if isinstance(results, np.ma.MaskedArray) else native(results)
+    )
     if isinstance(results, Mapping):
         results = pd.DataFrame(dict(results))
     if isinstance(results, pd.Series):
@@ -311,7 +328,7 @@ def as_runs(X: Table | Runs, y: Any = None, inputs: Any = None) -> Runs:
         X, y = table.drop(columns=names, errors="ignore"), select(table, names)
     if isinstance(X, np.ndarray) and X.ndim == 1:
         X = X[:, None]
-    described = as_inputs(X if inputs is None else inputs)
+    described = as_inputs(as_frame(X) if inputs is None else inputs)
     values = described.rows if inputs is None and described.rows is not None else described.encode(X)
     outputs, output_names = read_outputs(y)
     if len(outputs) != len(values):

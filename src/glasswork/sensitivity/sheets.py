@@ -47,13 +47,13 @@ def read_runs(path: FilePath, inputs: Inputs | None = None, **options: Any) -> p
     return table
 
 
-def in_run_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Sorted by the column of run numbers, if there is one. Every number from 1 up must be there, once."""
+def in_run_order(table: pd.DataFrame, complete: bool = True) -> pd.DataFrame:
+    """Sorted by the column of run numbers, if there is one. If `complete`, every number from 1 up must be there, once."""
     if RUN not in table.columns or table[RUN].dtype.kind not in "iuf":
         return table
     table = table.sort_values(RUN, kind="stable")
     numbers = table[RUN].to_numpy(float, na_value=np.nan)
-    if (wrong := numbers != np.arange(1, len(table) + 1)).any():
+    if complete and (wrong := numbers != np.arange(1, len(table) + 1)).any():
         at = int(wrong.argmax())
         trouble = f"Run {at} is there twice" if numbers[at] == at else f"Run {at + 1} is missing"
         raise GlassworkError(

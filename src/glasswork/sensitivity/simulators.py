@@ -16,7 +16,7 @@ from glasswork.core.fingerprint import fingerprint
 from glasswork.core.model import Model
 from glasswork.core.types import Array
 from glasswork.sensitivity.command import Command, RunFailed
-from glasswork.sensitivity.inputs import Inputs, as_inputs
+from glasswork.sensitivity.inputs import Inputs, as_inputs, refuse_bare_ranges
 from glasswork.sensitivity.runs import read_outputs
 
 
@@ -85,12 +85,17 @@ def _of_model(source: Any, inputs: Any) -> Simulator:
             "This model has no rows of its own. Give a table of typical rows, or describe its inputs."
         )
     if not isinstance(inputs, Inputs | Mapping | str | Path):
+        refuse_bare_ranges(inputs)
         inputs = model.prepare(inputs)
     described = as_inputs(inputs)
     return Simulator(partial(_call_model, model, described), described, True, default_output=model.positive)
 
 
 def _takes_names(function: Any, names: tuple[str, ...]) -> bool:
+    # The usual f(X) needs no slow look at its signature.
+    code = function.__code__ if isinstance(function, FunctionType) and not vars(function) else None
+    if code and not code.co_flags & inspect.CO_VARKEYWORDS and names[0] not in code.co_varnames:
+        return False
     try:
         signature = inspect.signature(function)
         signature.bind(**dict.fromkeys(names))
@@ -112,7 +117,14 @@ def _call_many(function: Any, inputs: Inputs, form: str, values: Array) -> Outco
             **{name: column.to_numpy(copy=True) for name, column in inputs.frame(values).items()}
         )
     else:
-        results = function(inputs.decode(values))
+        try:
+            results = function(inputs.decode(values))
+        except (TypeError, ValueError, IndexError) as error:
+            error.add_note(
+                f"The function was given {len(values):,} runs × {len(inputs)} inputs at once. "
+                "If it makes one run at a time, pass vectorized=False."
+            )
+            raise
     outputs, names = read_outputs(results)
     if len(values) == 1 < len(outputs):  # The function squeezed away the axis of runs.
         outputs, names = read_outputs([results])
@@ -139,6 +151,14 @@ def _call_once(function: Any, inputs: Inputs, form: str, values: Array) -> Outco
     except Exception as error:
         cause = str(error) if isinstance(error, RunFailed) else f"{type(error).__name__}: {error}"
         return Outcome(None, reason=f"{cause.rstrip('.')}.")
+    try:
+        outputs, names = _read_one(result)
+    except GlassworkError as error:  # Such as "diverged": that must not cost the runs made so far.
+        return Outcome(None, reason=str(error))
+    return Outcome(None, reason="it gave no number.") if np.isnan(outputs).all() else Outcome(outputs, names)
+
+
+def _read_one(result: Any) -> tuple[Array, tuple[str, ...]]:
     if isinstance(result, Mapping | pd.Series):
         named = dict(result)
         outputs, names = read_outputs([list(named.values())])[0], tuple(map(str, named))
@@ -146,9 +166,8 @@ def _call_once(function: Any, inputs: Inputs, form: str, values: Array) -> Outco
             raise GlassworkError(
                 "Each named result must be one number. Return a series as a plain list instead."
             )
-    else:
-        outputs, names = read_outputs([result])
-    return Outcome(None, reason="it gave no number.") if np.isnan(outputs).all() else Outcome(outputs, names)
+        return outputs, names
+    return read_outputs(result[None] if isinstance(result, np.ndarray) else [result])
 
 
 def _version(source: Any) -> str | None:

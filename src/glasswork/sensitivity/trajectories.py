@@ -15,6 +15,7 @@ from glasswork.sensitivity.designs import BATCH_CELLS, Design, changed
 from glasswork.sensitivity.inputs import Inputs
 from glasswork.sensitivity.intervals import critical, widen_upwards
 from glasswork.sensitivity.marginals import Uniform
+from glasswork.sensitivity.order import OUT_OF_ORDER, shuffled_walks
 from glasswork.sensitivity.results import Estimate, Indices
 from glasswork.sensitivity.running import Runner, RunOptions
 from glasswork.sensitivity.runs import Runs
@@ -92,11 +93,21 @@ class MorrisDesign(Design):
     def _walks(self, draws: Array) -> Array:
         """Walks × steps × inputs in the unit cube. Each input jumps half way round its levels, once."""
         unit, keys = np.split(draws, [len(self.inputs)], axis=1)
-        # Levels have no order, so the walk visits all of them and not just a grid.
-        nominal = np.array([marginal.nominal for marginal in self.inputs.marginals])
+        # Levels have no order, so the walk visits all of them, and goes from each to any other.
+        counts = np.array(
+            [
+                len(each.levels) if each.nominal and each.levels is not None else 0
+                for each in self.inputs.marginals
+            ]
+        )
+        nominal, shift = counts > 0, 0.5
+        if nominal.any():
+            shift = np.where(
+                nominal, (1 + np.floor(unit * counts % 1 * (counts - 1))) / np.maximum(counts, 1), 0.5
+            )
         before, after = (
             np.where(nominal, place, np.floor(place * self.levels) / (self.levels - 1))[:, None]
-            for place in (unit, (unit + 0.5) % 1)
+            for place in (unit, (unit + shift) % 1)
         )
         turn = keys.argsort(axis=1)[:, self.inputs.factor_of]
         return np.where(np.arange(self.block)[:, None] > turn[:, None], after, before)
@@ -115,13 +126,21 @@ class MorrisDesign(Design):
     def analyze(self, data: Runs, confidence: float) -> Morris:
         values, outputs = data.complete()
         cube, members = values.reshape(-1, self.block, len(self.inputs)), self.inputs.members
-        steps = np.diff(outputs.reshape(len(cube), self.block, -1), axis=1) / self.jump
+        steps = np.diff(outputs.reshape(len(cube), self.block, -1), axis=1)
         moves: Any = changed(cube[:, 1:], cube[:, :-1])
         if len(members) < len(self.inputs):
             moves = moves.astype(np.float32) @ members.T.astype(np.float32) > 0
         effects = (
             np.take_along_axis(steps, moves.argmax(axis=1)[..., None], axis=1) * moves.any(axis=1)[..., None]
         )
+        # A switch, or a change of level, crosses its whole range in one step.
+        graded = np.array(
+            [
+                each.continuous or not (each.nominal or len(np.unique(each.grid(np.linspace(0, 1, 9)))) <= 2)
+                for each in self.inputs.marginals
+            ]
+        )
+        effects /= np.where(members @ graded, self.jump, 1.0)[:, None]
         lead = members.argmax(axis=1)
         directed = (members.sum(axis=1) == 1) & [not self.inputs.marginals[column].nominal for column in lead]
         direction = np.where(cube[:, -1, lead] < cube[:, 0, lead], -1.0, 1.0)
@@ -133,7 +152,8 @@ class MorrisDesign(Design):
             "mu": np.where(directed, effects.mean(axis=2), np.nan),
             "sigma": effects.std(axis=2, ddof=1),
         }
-        return Morris.build(data, self.inputs.factors, confidence, self.inputs.assumptions(), measures)
+        notes = self.inputs.assumptions() + [OUT_OF_ORDER] * shuffled_walks(cube, outputs)
+        return Morris.build(data, self.inputs.factors, confidence, notes, measures)
 
 
 def _count_levels(inputs: Inputs, cube: Array) -> int:

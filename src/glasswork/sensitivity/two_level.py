@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from typing import Any, Self, Unpack
 
@@ -56,6 +57,19 @@ def contrasts(factors: int) -> Array:
     return np.concatenate([signs, -signs])
 
 
+@cache
+def _hadamard(size: int) -> Array:
+    return contrasts(size)[:size].astype(float)
+
+
+def _transform(rows: Array) -> Array:
+    """Each row times Sylvester's matrix. A large one is the Kronecker product of two small ones."""
+    size = rows.shape[1]
+    if size <= 32:
+        return rows @ _hadamard(size)
+    return (_hadamard(size // 32) @ rows.reshape(len(rows), -1, 32) @ _hadamard(32)).reshape(rows.shape)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class FactorialDesign(Design):
     METHOD = "factorial"
@@ -80,8 +94,15 @@ class FactorialDesign(Design):
 
     def batches(self, start: int = 0) -> Iterator[Array]:
         low, high = np.array([marginal.extremes for marginal in self.inputs.marginals]).T
-        signs = contrasts(len(self.inputs.factors)).take(self.inputs.factor_of, axis=1)
-        yield np.asarray(np.where(signs > 0, high, low))
+        half, factor_of = self.block // 2, self.inputs.factor_of
+        first = _hadamard(min(half, 32)).take(factor_of, axis=1, mode="wrap") > 0
+        # Every further 32 runs are the first 32 with some columns turned over, and the second half has all turned.
+        plain, turned = np.where(first, high, low), np.where(first, low, high)
+        if half <= 32:
+            yield np.concatenate([plain, turned])
+            return
+        kept = contrasts(half // 32).take(factor_of // 32, axis=1) > 0
+        yield np.where(kept[:, None], plain, turned).reshape(self.block, -1)
 
     @classmethod
     def recognise(cls, inputs: Inputs, values: Array) -> Self | None:
@@ -96,7 +117,10 @@ class FactorialDesign(Design):
     def analyze(self, data: Runs, confidence: float) -> Factorial:
         if not data.succeeded.all():
             raise data.too_many_failures()
-        main = data.outputs.T @ contrasts(len(self.inputs.factors)) / len(data)
+        half = len(data) // 2
+        main = _transform((data.outputs[:half] - data.outputs[half:]).T)[:, : len(self.inputs.factors)] / len(
+            data
+        )
         return Factorial.build(
             data, self.inputs.factors, confidence, self.inputs.assumptions(), {"main": main}
         )

@@ -16,6 +16,7 @@ from glasswork.sensitivity.emulators.axes import Axis, Surrogate, Variances, axe
 from glasswork.sensitivity.emulators.chaos import fit_chaos
 from glasswork.sensitivity.emulators.effects import MainEffects
 from glasswork.sensitivity.emulators.forest import POINTS, fit_forest
+from glasswork.sensitivity.emulators.gaps import holes, settings
 from glasswork.sensitivity.emulators.process import fit_process
 from glasswork.sensitivity.emulators.uncertainty import Doubt, curve_band, index_interval
 from glasswork.sensitivity.inputs import Inputs
@@ -58,6 +59,10 @@ class Emulator(Result):
     centre: Array
     scale: Array
     seed: int
+    #: Sound runs × outputs, standardised: each run's error when it and its repeats are left out.
+    residuals: Array
+    #: The share of each input's distribution that no run is near, where there is one.
+    holes: dict[str, float]
 
     @property
     def inputs(self) -> Inputs:
@@ -80,7 +85,7 @@ class Emulator(Result):
 
     def leave_one_out(self) -> Array:
         """Each sound run's results as predicted without it. With many runs, some are NaN."""
-        outputs = self.data.complete()[1] - self._residuals * self.scale
+        outputs = self.data.complete()[1] - self.residuals * self.scale
         return outputs[:, 0] if self.data.flat else outputs
 
     def sobol(self, *, second_order: bool = False, confidence: float = 0.95) -> Sobol:
@@ -146,7 +151,7 @@ class Emulator(Result):
             grid = grid[np.isfinite(grid)]
             places = axis.place(grid)
             mean = surrogate.main_effect(column, places)[:, own] * self.scale[at] + self.centre[at]
-            band = self.scale[at] * curve_band(axis, places, self._residuals[:, at], confidence)
+            band = self.scale[at] * curve_band(axis, places, self._doubt, at, confidence)
             curves[self.inputs.names[column]] = pd.DataFrame(
                 {"value": marginal.decode(grid), "mean": mean, "low": mean - band, "high": mean + band}
             )
@@ -186,13 +191,12 @@ class Emulator(Result):
         return outputs * self.scale * self.data.varies + self.centre
 
     @cached_property
-    def _residuals(self) -> Array:
-        return np.hstack([surrogate.residuals for surrogate in self.surrogates])
-
-    @cached_property
     def _doubt(self) -> Doubt:
         sampling = 1 / POINTS if "forest" in self.kinds else 0.0
-        return Doubt.of(self._residuals * self.scale, self.data.complete()[1] - self.centre, sampling)
+        doubt = Doubt.of(self.residuals * self.scale, self.data.complete()[1] - self.centre, sampling)
+        return doubt._replace(
+            runs=len(self.surrogates[0].residuals), unexplored=min(sum(self.holes.values()), 1.0)
+        )
 
     def _notes(self) -> list[str]:
         kinds = " and ".join(_LABELS[kind] for kind in dict.fromkeys(self.kinds))
@@ -208,9 +212,13 @@ class Emulator(Result):
         return notes + self.inputs.assumptions()
 
     def _warnings(self) -> list[str]:
-        return ["That is a rough emulator: add runs, or expect noise."] * bool(
+        rough = ["That is a rough emulator: add runs, or expect noise."] * bool(
             self._doubt.error[-1, 0] > _POOR
         )
+        missed = ", ".join(f"{share:.0%} of {name!r}" for name, share in self.holes.items())
+        return rough + [
+            f"No run lies in {missed}, so the emulator guesses there. Add runs, or narrow the inputs."
+        ] * bool(missed)
 
 
 def fit_emulator(
@@ -236,16 +244,39 @@ def fit_emulator(
     scale = np.where(spread > 0, spread, 1.0)
     targets = (outputs - centre) * data.varies / scale
 
+    setting = settings(places, axes)
+    repeats = np.bincount(setting)[:, None]
+    if len(repeats) < FEWEST_RUNS:
+        raise GlassworkError(f"An emulator needs runs at {FEWEST_RUNS} settings or more; got {len(repeats)}.")
+    places, means = (
+        np.add.reduceat(part[setting.argsort(kind="stable")], repeats.cumsum() - repeats[:, 0]) / repeats
+        for part in (places, targets)
+    )
+    residuals = targets - means[setting]
+
     tried = list(KINDS) if kind == "auto" else [kind]
     errors, kinds, surrogates = np.empty((count, len(tried))), [], []
     for bundle in bundles:
-        fits = [KINDS[name](places, targets[:, bundle], axes, seed) for name in tried]
-        errors[bundle] = np.transpose([np.nanmean(fit.residuals**2, axis=0) for fit in fits])
+        fits = [KINDS[name](places, means[:, bundle], axes, seed) for name in tried]
+        missed = [residuals[:, bundle] + fit.residuals[setting] for fit in fits]
+        errors[bundle] = np.transpose([np.nanmean(each**2, axis=0) for each in missed])
         best = int(errors[bundle].sum(axis=0).argmin())
         kinds += [tried[best]] * len(errors[bundle])
         surrogates.append(fits[best])
+        residuals[:, bundle] = missed[best]
     table = pd.DataFrame(errors, pd.Index(data.output_names, name="output"), tried)
-    return Emulator(data, table, tuple(kinds), axes, tuple(surrogates), centre, scale, seed)
+    return Emulator(
+        data,
+        table,
+        tuple(kinds),
+        axes,
+        tuple(surrogates),
+        centre,
+        scale,
+        seed,
+        residuals,
+        holes(data.inputs, values),
+    )
 
 
 def refuse_gaps(inputs: Inputs, values: Array) -> None:

@@ -1,5 +1,6 @@
 """Spending dear runs: all at once on an even design, or a few at a time where the emulator is least sure."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -98,12 +99,18 @@ class Experiment:
 
     def tell(self, X: Table, y: Any) -> None:
         """Add runs with their results; NaN marks one that failed. They need not be the ones that were asked for."""
+        if isinstance(X, Mapping | pd.Series) and not any(map(np.ndim, dict(X).values())):  # A single run.
+            X = pd.DataFrame([dict(X)])
+            y = pd.DataFrame([dict(y)]) if isinstance(y, Mapping) else y if isinstance(y, str) else [y]
         new = as_runs(X, y, self.inputs)
         refuse_gaps(self.inputs, new.values)
         if self._told is not None and len(new.output_names) != len(self._told.output_names):
             raise GlassworkError(
                 f"Earlier runs had {len(self._told.output_names)} outputs; these have {len(new.output_names)}."
             )
+        if self._told is not None and sorted(new.output_names) == sorted(self._told.output_names):
+            order = [new.output_names.index(name) for name in self._told.output_names]
+            new = replace(new, outputs=new.outputs[:, order])
         for run in new.values:
             self._waiting = self._waiting[~np.isclose(self._waiting, run, atol=0).all(axis=1)]
         if self._told is not None:

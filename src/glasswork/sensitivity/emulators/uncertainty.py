@@ -30,6 +30,8 @@ class Doubt(NamedTuple):
     runs: int
     #: The variance of an index's angle that comes from sampling the emulator.
     sampling: float
+    #: The share of the inputs' distribution that no run is near, where the emulator may be wholly wrong.
+    unexplored: float = 0.0
 
     @classmethod
     def of(cls, residuals: Array, centred: Array, sampling: float) -> Self:
@@ -55,10 +57,13 @@ def index_interval(share: Array, order: int | None, doubt: Doubt, confidence: fl
     unseen = _KEPT * doubt.error * multiplier / 2
     own = 1.0 if order is None else min(1.0, _FREEDOM**order / doubt.runs)
     below, above = np.hypot(below, share * unseen), np.hypot(above, (1 - share) * unseen * own)
+    below, above = below + share * doubt.unexplored, above + (1 - share) * doubt.unexplored
     return Estimate(share, share - below - _ROUNDING, share + above + _ROUNDING).as_share()
 
 
-def curve_band(axis: Axis, places: Array, residuals: Array, confidence: float) -> Array:
+def curve_band(axis: Axis, places: Array, doubt: Doubt, output: int, confidence: float) -> Array:
     """Half the width of a band round a main effect: that of a low-degree fit to noise of the residuals' size."""
-    leverage = (axis.functions(places)[: None if axis.categorical else 5] ** 2).sum(axis=0) / len(residuals)
-    return critical(confidence, len(residuals) / 2) * np.sqrt(np.nanmean(residuals**2) * leverage)
+    leverage = (axis.functions(places)[: None if axis.categorical else 5] ** 2).sum(axis=0) / doubt.runs
+    return critical(confidence, doubt.runs / 2) * np.sqrt(
+        doubt.error[output, 0] * leverage + doubt.unexplored**2
+    )
