@@ -7,6 +7,8 @@ import pytest
 import glasswork as gw
 from glasswork import GlassworkError, nets
 from glasswork.nets import Dense, NetClassifier, NetRegressor, OneOf
+from glasswork.nets.layout import complete
+from glasswork.nets.network import Scaling
 from glasswork.nets.space import unroll
 from tests.nets.helpers import sequences, table
 
@@ -74,6 +76,21 @@ def test_gradients_take_rows_in_their_own_shape():
     np.testing.assert_array_equal(
         network.gradient(rows), network.gradient(rows.reshape(60, -1)).reshape(rows.shape)
     )
+
+
+def test_an_activation_can_be_put_in_front():
+    scaling = Scaling(np.array([0, 1, -2, 0]), np.array([0.01, 1, 3, 1000]))
+    net = quick().fit(np.arcsinh(scaling.apply(X)), Y)
+    np.testing.assert_allclose(
+        net.network_.after(scaling, "asinh").raw(X), net.predict(np.arcsinh(scaling.apply(X)))
+    )
+
+
+def test_convolutions_start_as_small_as_pytorchs():
+    layout = complete([nets.Conv1D(16, 3)], (12, 4), (1,))
+    vector = layout.initial(np.random.default_rng(0))
+    for step, fan_in in [(layout.steps[0], 12), (layout.steps[-1], 160)]:
+        assert np.abs(step.slots["kernel"].of(vector)).max() == pytest.approx(fan_in**-0.5, rel=0.05)
 
 
 def test_a_last_step_that_blows_up_is_a_divergence():

@@ -57,6 +57,24 @@ def test_a_response_that_jumps_is_learned_stored_and_explained(tmp_path):
     np.testing.assert_allclose(why.values.sum(axis=1) + why.base, study.predict(new.head(3)), atol=1e-6)
 
 
+def test_a_power_law_gets_a_network_on_log_scales(tmp_path):
+    def power_law(rows, seed):
+        table = simulated(lambda table: 0, rows, seed)
+        table[["a", "b"]] = 10 ** (3 * table[["a", "b"]])
+        noise = 0.1 * np.random.default_rng(seed + 7).normal(size=rows)
+        return table.assign(y=np.tanh(np.log10(table["a"] / table["b"])) * (2 + table["c"]) + noise)
+
+    new = power_law(200, seed=1)
+    gw.run(power_law(400, seed=0), "y", n_jobs=1).save(tmp_path / "model.study")
+    study = gw.load(tmp_path / "model.study")
+    assert "log scales" in study.leaderboard()["model"].iloc[0]
+    assert get_metric("r2")(new["y"], study.predict(new)) > 0.99
+    odd = new.head(3).assign(a=[0, -1e-3, np.nan])
+    why = study.explain(odd)
+    np.testing.assert_allclose(why.values.sum(axis=1) + why.base, study.predict(odd), atol=1e-6)
+    assert np.abs(study.predict(odd)).max() < 6
+
+
 def test_a_noisy_table_pays_for_no_more_than_one_process():
     noise = np.random.default_rng(5).normal(size=200)
     tried = learners_of(gw.run(simulated(lambda table: table["a"] + noise, 200), "y", n_jobs=1))

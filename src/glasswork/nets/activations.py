@@ -52,6 +52,7 @@ ACTIVATIONS: dict[str, Curve] = {
     "sigmoid": Curve(_sigmoid, lambda x: 0.25 - 0.25 * np.tanh(0.5 * x) ** 2),
     "tanh": Curve(np.tanh, lambda x: 1 - np.tanh(x) ** 2),
     "softplus": Curve(lambda x: np.logaddexp(x, 0), _sigmoid),
+    "asinh": Curve(np.arcsinh, lambda x: 1 / np.hypot(1, x)),
 }
 
 

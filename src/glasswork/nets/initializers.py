@@ -9,7 +9,7 @@ from glasswork.core.types import Array
 
 Shape = tuple[int, ...]
 
-_FAMILIES = ("glorot", "he", "lecun")
+_FAMILIES = ("glorot", "he", "lecun", "small")
 INITIALIZERS = (
     *(f"{family}_{spread}" for family in _FAMILIES for spread in ("uniform", "normal")),
     *("uniform", "normal", "orthogonal", "zeros"),
@@ -40,7 +40,8 @@ def draw(weight: Weight, random: np.random.Generator) -> Array:
         basis *= np.sign(np.diag(triangle))
         return (basis if rows >= columns else basis.T).reshape(shape)
     family, _, spread = name.rpartition("_")
-    variance = {"glorot": 2 / (fan_in + fan_out), "he": 2 / fan_in, "lecun": 1 / fan_in}.get(family)
+    fans = {"glorot": (fan_in + fan_out) / 2, "he": fan_in / 2, "lecun": fan_in, "small": 3 * fan_in}
+    variance = 1 / fans[family] if family else None
     if spread == "normal":
         return random.standard_normal(shape, dtype=np.float32) * (
             sqrt(variance) if variance else weight.reach

@@ -275,7 +275,7 @@ class Conv(Sliding):
     strides: int | tuple[int, ...] = 1
     padding: str = "valid"
     activation: str = "relu"
-    initializer: str = "glorot_uniform"
+    initializer: str = "small_uniform"
 
     def window(self) -> tuple[Shape, Shape]:
         return self._each_axis("kernel_size", self.kernel_size), self._each_axis("strides", self.strides)

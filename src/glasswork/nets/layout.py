@@ -109,10 +109,14 @@ def complete(hidden: Sequence[Any], input_shape: Shape, output_shape: Shape) -> 
     """The hidden layers, then an output layer that gives rows of `output_shape`."""
     layers = [_settle(layer, hidden[index + 1 :]) for index, layer in enumerate(hidden)]
     last = trace(layers, input_shape)[-1]
+    # After many features, a large start is noise that training must first undo.
+    start = (
+        "small_uniform" if any(isinstance(layer, _NEED_SEQUENCE) for layer in layers) else "glorot_uniform"
+    )
     if last[:-1] == output_shape[:-1]:  # Also one output a position, where y has the same positions.
-        layers.append(kinds.Dense(output_shape[-1], "linear"))
+        layers.append(kinds.Dense(output_shape[-1], "linear", start))
     else:
-        layers += [kinds.Flatten()] * (len(last) > 1) + [kinds.Dense(prod(output_shape), "linear")]
+        layers += [kinds.Flatten()] * (len(last) > 1) + [kinds.Dense(prod(output_shape), "linear", start)]
     return Layout.of(layers, input_shape)
 
 

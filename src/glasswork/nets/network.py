@@ -13,7 +13,7 @@ from glasswork.core.errors import GlassworkError, check_count, import_extra
 from glasswork.core.parallel import blocks
 from glasswork.core.types import Array
 from glasswork.nets.activations import ACTIVATIONS, Curve
-from glasswork.nets.layers import BatchNorm, Dense, spell
+from glasswork.nets.layers import Activation, BatchNorm, Dense, spell
 from glasswork.nets.layout import Layout
 from glasswork.nets.parts import from_json, to_json
 
@@ -76,6 +76,15 @@ class Network:
             [np.ravel(array) for pair in zip(kernels, biases, strict=True) for array in pair]
         )
         return cls(layout, weights, Scaling.none(len(kernels[0])), Scaling.none(layout.outputs))
+
+    def after(self, scaling: Scaling, activation: str) -> "Network":
+        """One network that scales each input, applies `activation`, and then runs this one, whose first layer is Dense."""
+        steps, weights = self.layout.steps, self.weights.astype(np.float64)
+        kernel, bias = (steps[0].slots[name].of(weights) for name in ("kernel", "bias"))
+        kernel /= self.inputs.spread[:, None]
+        bias -= self.inputs.centre @ kernel
+        layout = Layout.of([Activation(activation), *(step.layer for step in steps)], self.layout.input_shape)
+        return Network(layout, weights, scaling, self.outputs)
 
     def raw(self, matrix: Array) -> Array:
         """Rows × outputs: the values, or a classifier's scores before the sigmoid or softmax."""

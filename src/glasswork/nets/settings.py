@@ -143,7 +143,7 @@ class Settings(BaseEstimator):
         if open_keys := dimensions(own, used_only=True).keys() - self._overridden():
             raise GlassworkError(
                 f"These are search spaces and have no value yet: {listing(sorted(open_keys))}. "
-                "Pass the network to gw.tune.search, or choose values with set_params."
+                "Pass the network itself to gw.tune.search, or choose values with set_params."
             )
         for name in ("epochs", "batch_size", "per_device", "threads"):
             check_count(name, own[name])

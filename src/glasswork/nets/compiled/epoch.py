@@ -1,4 +1,7 @@
-"""Backpropagation through a dense stack, a whole epoch a call."""
+"""Backpropagation through a dense stack, a whole epoch a call.
+
+numba's cache watches only this file for these kernels: after editing one that they call, delete `__pycache__`.
+"""
 
 from typing import NamedTuple
 

@@ -10,6 +10,7 @@ from numba.extending import intrinsic, models, register_model
 
 #: Two AVX-512 registers.
 LANES = 32
+# numba keys its cache by this same tuple, so a kernel is never loaded on a processor with other features.
 HAS_WIDE_REGISTERS = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
 
 _INDEX = ir.IntType(32)

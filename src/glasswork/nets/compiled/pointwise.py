@@ -7,8 +7,19 @@ from glasswork.core.jit import fast_kernel, inline
 from glasswork.core.types import Array
 from glasswork.nets.activations import GELU_CUBIC, GELU_LINEAR, LEAK, SELU_ALPHA, SELU_SCALE
 
-ACTIVATION_NAMES = ("relu", "leaky_relu", "elu", "selu", "silu", "gelu", "sigmoid", "tanh", "softplus")
-RELU, LEAKY_RELU, ELU, SELU, SILU, GELU, SIGMOID, TANH, SOFTPLUS = range(9)
+ACTIVATION_NAMES = (
+    "relu",
+    "leaky_relu",
+    "elu",
+    "selu",
+    "silu",
+    "gelu",
+    "sigmoid",
+    "tanh",
+    "softplus",
+    "asinh",
+)
+RELU, LEAKY_RELU, ELU, SELU, SILU, GELU, SIGMOID, TANH, SOFTPLUS, ASINH = range(10)
 LOSS_NAMES = ("mse", "mae", "huber", "cross_entropy")
 MSE, MAE, HUBER, CROSS_ENTROPY = range(4)
 
@@ -50,6 +61,9 @@ def activate(activation: int, inputs: Array, outputs: Array, slopes: Array) -> N
             gate = 1 / (1 + _exp(-stretch * inputs[i]))
             outputs[i] = stretch * gate - (stretch - 1)
             slopes[i] = stretch * stretch * gate * (1 - gate)
+    elif activation == ASINH:
+        for i in range(len(inputs)):
+            outputs[i], slopes[i] = np.arcsinh(inputs[i]), 1 / np.sqrt(1 + inputs[i] * inputs[i])
     else:
         for i in range(len(inputs)):
             x = inputs[i]

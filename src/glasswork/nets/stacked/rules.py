@@ -16,6 +16,7 @@ _FUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": partial(functional.gelu, approximate="tanh"),
     "sigmoid": torch.sigmoid,
     "tanh": torch.tanh,
+    "asinh": torch.asinh,
     **{name: getattr(functional, name) for name in ("relu", "elu", "selu", "silu", "softplus")},
 }
 

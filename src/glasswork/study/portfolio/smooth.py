@@ -8,6 +8,7 @@ import numpy as np
 from glasswork import gp, nets
 from glasswork.core.seeds import derive_seed
 from glasswork.core.types import Array
+from glasswork.nets.network import Scaling
 from glasswork.study.portfolio.boosted import Boosted
 from glasswork.study.portfolio.jumps import find_jumps
 from glasswork.study.portfolio.predictor import Predictor, View
@@ -16,6 +17,8 @@ from glasswork.study.portfolio.task import Candidate, Fit, Learner, Problem, Siz
 # Shares of the variance left unexplained: below the first a table counts as having little noise, and below
 # the second an output is so nearly right that trees would not improve it.
 _LITTLE_NOISE, _NEARLY_RIGHT = 0.1, 0.01
+# A column that is never negative has a log scale worth trying if its values span this factor.
+_WIDE_SPAN = 3
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,8 @@ class Process(Learner):
         else:
             process = process.condition(view(task.matrix), task.truth)
         folds = [Predictor.of(engine, task.outputs, own) for engine, own in fitted]
-        return Fit(folds, Predictor.of(process, task.outputs, view))
+        wide = float(_knees(plain.cells(task.matrix)).any())
+        return Fit(folds, Predictor.of(process, task.outputs, view), {"wide_columns": wide})
 
     def _fit_rows(self, task: Task, view: View, rows: Array) -> tuple[gp.GaussianProcess, View]:
         task.clock.check()
@@ -67,21 +71,28 @@ class Process(Learner):
 
 @dataclass(frozen=True)
 class DenseNet(Learner):
-    """A small dense network for each fold, trained for about `steps` batches."""
+    """A small dense network for each fold, trained for about `steps` batches.
+
+    With `logs`, it reads wide, positive columns on a log scale, where power laws are plain.
+    """
 
     costly = True
 
     activation: str = "relu"
     steps: int = 6000
     batch_size: int = 32
+    logs: bool = False
 
     @property
     def name(self) -> str:
-        return f"Neural network (3 × 64, {self.activation})"
+        return f"Neural network (3 × 64, {self.activation}{', log scales' * self.logs})"
 
     def fit(self, task: Task) -> Fit:
         view = View.of(task.matrix, task.problem.levels)
         cells, folds = view(task.matrix), []
+        if self.logs:
+            scaling = _log_scaling(view, task.matrix)
+            cells = np.arcsinh(scaling.apply(cells))
         for position, (train, _) in enumerate(task.splits):
             task.clock.check()
             net = nets.NetRegressor(
@@ -95,8 +106,30 @@ class DenseNet(Learner):
                 batch_size=self.batch_size,
                 random_state=derive_seed(task.problem.seed, "network", position),
             ).fit(cells[train], task.truth[train], None if task.weight is None else task.weight[train])
-            folds.append(Predictor.of(net.network_, task.outputs, view))
+            network = net.network_.after(scaling, "asinh") if self.logs else net.network_
+            folds.append(Predictor.of(network, task.outputs, view))
         return Fit(folds)
+
+
+def _knees(cells: Array) -> Array:
+    """For each wide column that is never negative, a value just below its usual ones; for the others, zero."""
+    knees = np.zeros(cells.shape[1])
+    for position, column in enumerate(cells.T):
+        if (column > 0).any() and not (column < 0).any():
+            low, high = np.percentile(column[column > 0], [1, 99])
+            knees[position] = low / 2 * (high > _WIDE_SPAN * low)
+    return knees
+
+
+def _log_scaling(view: View, matrix: Array) -> Scaling:
+    """From the view's columns to the argument of asinh, which is a logarithm above 1 and a line near 0.
+
+    So a new row with a zero or a negative value is safe, and a column with no knee is shrunk to stay on the line.
+    """
+    knees = _knees(view.cells(matrix))
+    return Scaling(
+        np.where(knees > 0, -view.centre / view.spread, 0), np.where(knees > 0, knees / view.spread, 1000)
+    )
 
 
 def suits_a_process(problem: Problem, size: Size) -> bool:
@@ -136,21 +169,23 @@ def process_rounds(
         yield [Process(jumps=True)]
     # A network seldom adds to a process that is nearly exact, or to one that has found the table's structure.
     if left_by(Process).mean() > max(_NEARLY_RIGHT / 5, plain.mean() / 2):
-        yield [DenseNet()]
+        yield [DenseNet(), *[DenseNet(logs=True)] * _has_wide_columns(history)]
     return not rough or bool(left_by(Process, DenseNet).mean() < left_by(Boosted).mean())
 
 
 def later_learners(problem: Problem, size: Size, history: Sequence[Candidate], truth: Array) -> list[Learner]:
-    """A network, where there are too many rows for a process and the trees have shown that there is little noise."""
+    """A network, once the trees have shown that there is little noise, where a process was too dear or too poor."""
     best = best_of(history)
-    if (
-        best is None
-        or problem.classifies
-        or any(problem.monotone)
-        or suits_a_process(problem, size)
-        or size.columns > 100
-    ):
+    if best is None or problem.classifies or any(problem.monotone) or size.columns > 100:
         return []
     if (((best.raw - truth) ** 2).mean(axis=0) > _LITTLE_NOISE * truth.var(axis=0)).mean() > 0.5:
         return []
-    return [DenseNet("silu", steps=10_000, batch_size=int(np.clip(size.rows // 200, 32, 512)))]
+    if not suits_a_process(problem, size):
+        return [DenseNet("silu", steps=10_000, batch_size=int(np.clip(size.rows // 200, 32, 512)))]
+    # Columns that span decades defeat a process, and the table then looks noisy at first.
+    overlooked = not isinstance(best.learner, Process) and not best_of(history, DenseNet)
+    return [DenseNet(logs=True)] if overlooked and _has_wide_columns(history) else []
+
+
+def _has_wide_columns(history: Sequence[Candidate]) -> bool:
+    return any(each.facts.get("wide_columns") for each in history)
