@@ -1,6 +1,7 @@
 """The manual's Python blocks run, page by page, in an empty folder."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,20 @@ def test_python_blocks_run(page, tmp_path, monkeypatch, request):
     names = {"__name__": "__main__"}
     for block in blocks:
         exec(compile(block, str(page), "exec"), names)
+
+
+@pytest.mark.slow
+def test_the_reference_pages_match_the_docstrings():
+    for name, make in runpy.run_path(str(ROOT / "docs" / "reference.py"))["PAGES"].items():
+        # Frames and spacing vary with the versions of the libraries that draw help.
+        stored, fresh = (
+            re.findall(r"\w+", text) for text in ((ROOT / "docs" / name).read_text("utf-8"), make())
+        )
+        assert sorted(stored) == sorted(fresh), "run: python docs/reference.py"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: f"{page.parent.name}/{page.stem}")
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.S)
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -53,7 +53,7 @@ def test_a_saved_study_opens_whole(make, target, tmp_path):
 def test_studies_of_format_1_still_predict_what_they_did(task):
     expected = pd.read_csv(STORED / f"{task}.csv")
     found = gw.load(STORED / f"{task}.study").predictions(STORED / "rows.csv")
-    pd.testing.assert_frame_equal(found, expected, rtol=1e-6, atol=0)
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-6)
 
 
 def test_a_damaged_or_newer_study_is_refused(saved):

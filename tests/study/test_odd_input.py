@@ -173,6 +173,5 @@ def test_an_interrupted_command_does_not_report_success(cli, tmp_path, monkeypat
     monkeypatch.setattr("glasswork.study.portfolio.training.Trainer._select_columns", interrupt)
     monkeypatch.setattr(gw.Study, "report", lambda *_, **__: "")
     TABLE.to_csv(tmp_path / "rows.csv", index=False)
-    with pytest.raises(SystemExit, match="130"):
-        cli("run", tmp_path / "rows.csv", "--target", "y", "--out", tmp_path)
+    assert cli("run", tmp_path / "rows.csv", "--target", "y", "--out", tmp_path)[0] == 130
     assert gw.load(tmp_path / "interrupted").record.interrupted

@@ -21,6 +21,7 @@ def build_app(commands: Sequence[str] = COMMANDS) -> App:
         help=glasswork.__doc__,
         version=glasswork.__version__,
         default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
         result_action="return_int_as_exit_code_else_zero",
     )
     for position, name in enumerate(commands):

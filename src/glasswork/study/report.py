@@ -192,23 +192,25 @@ def _threshold(study: "Study") -> Markup:
 def _why(study: "Study", n_jobs: int) -> Markup:
     exact = all(part.view is None for part in study.predictor.parts)
     rows = study.background.head(_EXPLAINED_ROWS if exact else _SAMPLED_ROWS)
-    several = study.classes_ is None and len(study.targets) > 1
-    found = explain.contributions(study, rows, output=study.targets[0] if several else None, n_jobs=n_jobs)
+    # Contributions to different outputs cannot share an axis.
+    output, subject = None, ""
+    if study.classes_ is None and len(study.targets) > 1:
+        output, subject = study.targets[0], f" of {study.targets[0]}"
+    elif study.classes_ is not None and len(study.classes_) > 2:
+        output = study.classes_[np.bincount(study.kept.truth).argmax()]
+        subject = f" of the commonest class, {output}"
+    found = explain.contributions(study, rows, output=output, n_jobs=n_jobs)
     top = found.importance().head(3)
     text = (
         f"{listing(top['feature'])} account for {percent(top['share'].sum())} of what moves a prediction"
-        + (f" of {study.targets[0]}" if several else "")
+        + subject
         + f", over {len(rows)} training rows. That describes the model; it does not show what causes the outcome."
     )
-    drawn = [
-        found.bars(top=10),
-        *([found.beeswarm()] if study.classes_ is None or len(study.classes_) == 2 else []),
-    ]
     return section(
         "Why: what mattered",
         tag("p", text),
         *(tag("p", remark, kind="note") for remark in found.remarks()),
-        _row(*drawn),
+        _row(found.bars(top=10), found.beeswarm()),
     )
 
 

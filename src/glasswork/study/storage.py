@@ -28,6 +28,8 @@ FORMAT = 1
 MOST_BYTES, MOST_EXPANSION = 4 * 2**30, 100
 _EVIDENCE = ("kept", "floor_rows", "test_rows")
 _PROBE_ROWS = 8
+# Another processor sums in another order, which shows in a network or a nearly noiseless Gaussian process.
+_PROBE_TOLERANCE = 1e-5
 
 
 def save(study: Study, path: FilePath) -> None:
@@ -138,7 +140,9 @@ def _read(archive: zipfile.ZipFile) -> Study:
         **evidence,
     )
     expected = arrays["probes"]
-    if not (np.abs(study.outputs(probes) - expected) <= 1e-6 * np.abs(expected).max(axis=0)).all():
+    if not (
+        np.abs(study.outputs(probes) - expected) <= _PROBE_TOLERANCE * np.abs(expected).max(axis=0)
+    ).all():
         raise GlassworkError(
             "It no longer predicts what it did when it was saved, so it has been altered. Use another copy."
         )
