@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
+from sklearn.model_selection import RepeatedKFold, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from glasswork import quantify
+from glasswork.quantify.batches import Stream
+from glasswork.quantify.shift import Reference, Tally
 from tests.quantify.helpers import blobs, interval_coverage, scores
 
 
@@ -34,6 +37,23 @@ def test_a_huge_batch_leaves_the_training_sets_doubt():
         for rows in (200, 20_000)
     )
     assert few.high[1] - few.low[1] > 7 * (many.high[1] - many.low[1])
+
+
+@pytest.mark.parametrize("cv", [RepeatedKFold(n_repeats=6, random_state=0), ShuffleSplit(30, random_state=0)])
+def test_holding_rows_out_again_does_not_narrow_the_interval(cv):
+    training, (batch, _) = blobs(400, [0.7, 0.3], 0), blobs(5000, [0.2, 0.8], 1)
+    once, again = (quantify.PACC(GaussianNB(), cv=one).fit(*training).estimate(batch) for one in (5, cv))
+    assert again.high - again.low == pytest.approx(once.high - once.low, rel=0.15)
+
+
+@pytest.mark.parametrize("rows", [17, 22, 40, 70, 300])
+def test_under_covariate_shift_a_small_batchs_own_share_is_held_on_both_sides(rows):
+    chance = np.resize([0.115, 0.125], 20_000)
+    scorer = quantify.PACC("precomputed").fit(chance, np.arange(20_000) % 50 < 6).scorer_
+    batch = Tally(Stream(np.tile([0.88, 0.12], (rows, 1))), [])
+    found, counts = Reference(scorer, []).estimate(batch, "covariate", 0.95), np.arange(rows + 1)
+    for missed in (counts / rows < found.low[1], counts / rows > found.high[1]):
+        assert binom.pmf(counts[missed], rows, 0.12).sum() <= 0.025
 
 
 def test_twin_classes_are_unknown_but_the_third_is_not():

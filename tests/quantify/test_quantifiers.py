@@ -185,6 +185,30 @@ def test_sparse_text_with_twenty_classes():
     assert quantify.evaluate(from_text, new_texts, truth, protocol=quantify.UPP(200, 20)).error("mae") < 0.015
 
 
+def test_shares_with_labels_are_matched_by_label():
+    X, y = blobs(300, [0.2, 0.8], 0)
+    labels = pd.Series(np.array(["ham", "spam"])[y])
+    fitted, commonest_first = PACC(GaussianNB()).fit(X, labels), labels.value_counts(normalize=True)
+    in_order = commonest_first.sort_index().to_numpy()
+    for prior in (commonest_first, commonest_first.to_dict()):
+        assert fitted.reweight(X, prior) == pytest.approx(fitted.reweight(X, in_order))
+        assert quantify.sample_errors("ae", prior, in_order) == 0
+        assert quantify.reweight([[0.5, 0.5]], [0.5, 0.5], prior)[0] == pytest.approx(in_order)
+    named = pd.DataFrame({"spam": [0.5], "ham": [0.5]})
+    assert quantify.reweight(named, [0.5, 0.5], commonest_first)[0] == pytest.approx(in_order[::-1])
+    assert fitted.reweight(X, {"spam": 1})[:, 1] == pytest.approx(1)
+    with pytest.raises(GlassworkError, match="'eggs' are not among"):
+        fitted.reweight(X, {"eggs": 0.5, "spam": 0.5})
+
+
+def test_labels_stored_as_objects_and_quantifiers_in_any_collection():
+    X, y = blobs(200, [0.5, 0.5], 0)
+    fitted = PACC(GaussianNB()).fit(X, y.astype(object))
+    assert fitted.predict(X) == pytest.approx(PACC(GaussianNB()).fit(X, y).predict(X))
+    for given in (fitted, iter([fitted])):
+        assert list(quantify.compare(given, X, y, protocol=quantify.UPP(20, 3)).evaluations) == ["PACC"]
+
+
 def test_frames_of_any_library_and_every_kind_of_cv():
     X, y = blobs(900, [0.5, 0.5], 0, 2)
     frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(900)[::-1])
@@ -279,6 +303,9 @@ def test_a_classifier_no_better_than_chance_gives_no_confident_number(classifier
         (lambda X, y: PACC().fit(X, np.random.default_rng(0).random(60)), "class"),
         (lambda X, y: PACC(cv=None).fit(X, y), "cv=5"),
         (lambda X, y: PACC(cv="five").fit(X, y), "cv must be"),
+        (lambda X, y: PACC(cv=(X, y)).fit(X, y), "To use a validation set"),
+        (lambda X, y: PACC(cv=1e-6).fit(X, y), "holds out none"),
+        (lambda X, y: PACC().fit(X, y).reweight(iter([X])), "takes one table"),
         (lambda X, y: PACC(LinearSVC(), cv="prefit").fit(X, y), "Fit it first"),
         (lambda X, y: PACC("precomputed").fit(X, y), "Expected probabilities"),
         (lambda X, y: PACC().fit(X, y).predict(X[:0]), "no rows"),

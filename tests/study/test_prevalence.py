@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,22 @@ def test_drift_in_a_column_that_does_not_matter_does_not_hide_prior_shift(study,
     found = study.prevalence(batch)
     assert found.low[1] < truth < found.high[1]
     assert abs(found.value[1] - truth) < 0.2
+
+
+def test_a_column_in_other_units_or_left_empty_is_called_out(study, world, random):
+    batch, _ = world.draw(300, random)
+    assert study.prevalence(batch).unfamiliar == ()
+    for spend in (batch["spend"] * 1000, np.nan):
+        found = study.prevalence(batch.assign(spend=spend))
+        assert found.unfamiliar == ("spend",)
+        assert "Most values of 'spend' are unlike" in repr(found)
+
+
+def test_an_absent_column_that_the_model_dropped_cannot_be_grouped_by(study, world, random):
+    lean, (batch, _) = replace(study, record=replace(study.record, unused=["noise"])), world.draw(50, random)
+    assert lean.prevalence(batch.assign(noise=1e6)).unfamiliar == ()
+    with pytest.raises(gw.GlassworkError, match="no column 'noise'"):
+        lean.prevalence(batch.drop(columns="noise"), by="noise")
 
 
 def test_groups_equal_their_own_batches_however_the_file_is_cut(study, world, random, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from glasswork.quantify.batches import Batches, OfRows, Stream
 from glasswork.quantify.estimates import Estimate
 from glasswork.quantify.intervals import Inversion, invert, wilson
 from glasswork.quantify.mixture import score_misfit
-from glasswork.quantify.probabilities import as_prior, reweight, tilt
+from glasswork.quantify.probabilities import as_prior, in_class_order, reweight, tilt
 from glasswork.quantify.scorer import ROWS_FOR_ALL_MODELS, Scorer, fit_scorer, is_frozen
 
 #: The same rows, as each of a quantifier's scorers reads them.
@@ -85,10 +85,15 @@ class Quantifier(BaseEstimator, ABC):
         )
 
     def reweight(self, X: Table, prior: Any = None) -> Array:
-        """Each row's calibrated class probabilities under `prior`: by default, the prevalences estimated for `X`."""
+        """Each row's calibrated class probabilities under `prior`: by default, the prevalences estimated for `X`.
+
+        `prior` is one share a class, in the order of `classes_` or as a dict or Series by label.
+        """
         self._check_fitted()
-        scorer = self.scorer_
-        new = self.predict(X) if prior is None else as_prior(prior, len(self.classes_))
+        if isinstance(X, Iterator):
+            raise GlassworkError("reweight takes one table. Call it on each, with the whole batch's prior=.")
+        scorer, classes = self.scorer_, self.classes_
+        new = self.predict(X) if prior is None else as_prior(in_class_order(prior, classes), len(classes))
         copies = scorer.read(native(X)).swapaxes(0, 1)
         if not len(scorer.codes):
             return reweight(copies.mean(axis=0), scorer.prior, new)

@@ -7,6 +7,7 @@ import numpy as np
 
 from glasswork.core.errors import GlassworkError, check_count, unknown
 from glasswork.core.types import Array
+from glasswork.quantify.probabilities import in_class_order
 
 
 def _divergence(true: Array, estimated: Array) -> Array:
@@ -49,9 +50,10 @@ def sample_errors(name: str, true: Any, estimated: Any, *, sample_size: int | No
     Errors: absolute "ae", relative "rae", squared "se", Kullback–Leibler "kld", their forms normalised to [0, 1]
     "nae", "nrae" and "nkld", the match distance for ordered classes "nmd", and "bias", which is estimated minus
     true for each class. Relative errors and divergences first smooth both sides by 1 / (2 × `sample_size`), so
-    they stay finite when a class is absent.
+    they stay finite when a class is absent. A dict or Series is taken in the sorted order of its labels.
     """
-    key, true, estimated = error_name(name), np.asarray(true, dtype=float), np.asarray(estimated, dtype=float)
+    key = error_name(name)
+    true, estimated = (np.asarray(in_class_order(side), dtype=float) for side in (true, estimated))
     if true.shape != estimated.shape or not true.ndim:
         raise GlassworkError(
             f"True and estimated prevalences need one shape; got {true.shape} and {estimated.shape}."

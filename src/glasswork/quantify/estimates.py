@@ -33,6 +33,7 @@ class Estimate(Result):
         mixture_p_value: Of the test that the batch is a mixture of the training classes; None if not tested.
         blind: The classes that the classifier cannot tell from the others.
         reason: The evidence for `shift`, where the data chose it.
+        unfamiliar: The columns in which most of the batch's values are unlike any training row's.
     """
 
     classes: Array
@@ -47,6 +48,7 @@ class Estimate(Result):
     mixture_p_value: float | None = None
     blind: tuple[Any, ...] = ()
     reason: str = ""
+    unfamiliar: tuple[str, ...] = ()
 
     @property
     def fits_mixture(self) -> bool | None:
@@ -93,6 +95,11 @@ class Estimate(Result):
             found.append(
                 "The batch does not look like any mixture of the training classes, so this estimate cannot be "
                 "trusted. Its features have moved, or it holds a new class."
+            )
+        if self.unfamiliar:
+            found.append(
+                f"Most values of {listing(self.unfamiliar)} are unlike any in the training rows, so the model's "
+                "errors there are unknown and the interval may miss. Check for new units, new labels or gaps."
             )
         return found
 

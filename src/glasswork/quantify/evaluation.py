@@ -134,6 +134,8 @@ def evaluate(quantifier: Quantifier, X: Table, y: Any, *, protocol: Any = None, 
 
 def compare(quantifiers: Any, X: Table, y: Any, *, protocol: Any = None, seed: int = 0) -> Comparison:
     """`evaluate` each of a list of fitted quantifiers, or of a dict of them by name, on the same samples."""
+    if not isinstance(quantifiers, dict):
+        quantifiers = list(quantifiers) if isinstance(quantifiers, Iterable) else [quantifiers]
     named = quantifiers if isinstance(quantifiers, dict) else {type(one).__name__: one for one in quantifiers}
     if not named or len(named) < len(quantifiers):
         raise GlassworkError("Pass quantifiers of different kinds, or a dict that gives each its own name.")

@@ -33,10 +33,16 @@ def normal_quantile(confidence: float) -> float:
     return float(ndtri((1 + confidence) / 2))
 
 
-def wilson(share: Array, rows: Array | float, confidence: float) -> tuple[Array, Array]:
-    """Wilson's interval for a share that is as uncertain as a count among `rows` rows."""
-    pull = normal_quantile(confidence) ** 2 / rows
-    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+def wilson(
+    share: Array, rows: Array | float, confidence: float, scatter: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """Wilson's interval for a share that is as uncertain as a count among `rows` rows.
+
+    `scatter` is further variance that stays the same whichever value is supposed true.
+    """
+    squared = normal_quantile(confidence) ** 2
+    pull = squared / rows
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4 + squared * scatter * (1 + pull))
     return ((share + pull / 2 - reach) / (1 + pull)).clip(0, 1), (
         (share + pull / 2 + reach) / (1 + pull)
     ).clip(0, 1)

@@ -1,19 +1,33 @@
 """Calibrating class probabilities, and moving them from one prior to another."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from glasswork.core.errors import GlassworkError
+from glasswork.core.errors import GlassworkError, listing
 from glasswork.core.frames import native
 from glasswork.core.types import Array
 from glasswork.models.calibration import fit_calibration
 
 
 def reweight(probability: Any, old_prior: Any, new_prior: Any) -> Array:
-    """Each row's class probabilities when the class mix is `new_prior` in place of `old_prior` (Bayes' rule)."""
-    probability = as_probabilities(probability)
-    old, new = (as_prior(prior, probability.shape[1]) for prior in (old_prior, new_prior))
+    """Each row's class probabilities when the class mix is `new_prior` in place of `old_prior` (Bayes' rule).
+
+    A prior given as a dict or Series is matched to the columns by name or, failing that, in sorted order.
+    """
+    names, probability = list(getattr(probability, "columns", ())), as_probabilities(probability)
+    labels = {
+        label
+        for prior in (old_prior, new_prior)
+        if isinstance(prior, Mapping | pd.Series)
+        for label in dict(prior.items())
+    }
+    classes = names if labels <= set(names) else sorted(labels)
+    old, new = (
+        as_prior(in_class_order(prior, classes), probability.shape[1]) for prior in (old_prior, new_prior)
+    )
     if not old.all():
         raise GlassworkError("old_prior must give every class a share above zero.")
     # A row that is certain of a class which the new prior rules out goes to the other classes.
@@ -23,6 +37,21 @@ def reweight(probability: Any, old_prior: Any, new_prior: Any) -> Array:
 def tilt(probability: Array, factor: Array) -> Array:
     """Columns scaled by `factor`, then rows scaled to sum to 1."""
     return probability * factor / (probability @ factor)[:, None]
+
+
+def in_class_order(shares: Any, classes: Any = None) -> Any:
+    """Shares that carry labels, as `value_counts` gives them, in the order of `classes`: by default, sorted.
+
+    A class that is not named has no share. Anything without labels is in order already.
+    """
+    if not isinstance(shares, Mapping | pd.Series):
+        return shares
+    named = dict(shares.items())
+    labels = sorted(named) if classes is None else np.asarray(classes).tolist()
+    strangers = [label for label in named if label not in labels]
+    if strangers:
+        raise GlassworkError(f"The labels {listing(strangers)} are not among the classes {listing(labels)}.")
+    return [named.get(label, 0.0) for label in labels]
 
 
 def as_prior(prior: Any, classes: int) -> Array:

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
@@ -111,7 +112,8 @@ def read_labels(X: Table, y: Any, classes: Array | None = None) -> tuple[Array, 
         raise GlassworkError(f"There are {count_rows(X):,} rows and {len(codes):,} labels.")
     if len(classes) < 2:
         raise GlassworkError(f"Quantifying needs at least two classes, and y has {len(classes)} class.")
-    return codes, classes
+    # Classifiers refuse numbers and truth values that are stored as objects.
+    return codes, pd.Index(classes).infer_objects().to_numpy() if classes.dtype == object else classes
 
 
 def fit_scorer(
@@ -184,13 +186,12 @@ def make_splits(
     if isinstance(cv, Real):
         splits = _stratified(cv, codes, groups, seed)
     elif hasattr(cv, "split") and not isinstance(cv, str):
-        splits = list(cv.split(X, codes, groups))
-    elif isinstance(cv, list | tuple):
-        splits = [(np.asarray(train), np.asarray(test)) for train, test in cv]
+        splits = _given_splits(list(cv.split(X, codes, groups)), len(codes))
     else:
-        raise GlassworkError(
-            f'cv must be a count of folds, a share, a splitter, splits or "prefit"; got {cv!r}.'
-        )
+        splits = _given_splits(cv, len(codes))
+    splits = _held_out_once(splits, len(codes))
+    if not splits:
+        raise GlassworkError(f"This cv holds out none of the {len(codes):,} rows. Use cv=5.")
     for train, _ in splits:
         absent = classes[np.bincount(codes[train], minlength=len(classes)) == 0]
         if len(absent):
@@ -199,6 +200,27 @@ def make_splits(
                 "Each class needs at least two rows, in different groups: merge it with another, or leave it out."
             )
     return splits
+
+
+def _given_splits(cv: Any, rows: int) -> list[Split]:
+    positions = np.arange(rows)
+    try:
+        return [(positions[np.asarray(train)], positions[np.asarray(test)]) for train, test in cv]
+    except (IndexError, TypeError, ValueError) as error:
+        raise GlassworkError(
+            'cv must be a count of folds, a share, a splitter, a list of (train, test) positions or "prefit". '
+            'To use a validation set, fit the classifier, then fit the quantifier on that set with cv="prefit".'
+        ) from error
+
+
+def _held_out_once(splits: list[Split], rows: int) -> list[Split]:
+    """A row that is held out again is no new evidence, and counting it again would narrow the interval."""
+    seen, kept = np.zeros(rows, dtype=bool), []
+    for train, test in splits:
+        if len(new := test[~seen[test]]):
+            kept.append((train, new))
+        seen[test] = True
+    return kept
 
 
 def _stratified(cv: Any, codes: Array, groups: Any, seed: int | None) -> list[Split]:

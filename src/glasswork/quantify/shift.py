@@ -48,11 +48,15 @@ class Tally:
 
 @dataclass(frozen=True)
 class Reference:
-    """What the training rows showed. `quantifier` serves under prior shift; None takes the interval's own centre."""
+    """What the training rows showed. `quantifier` serves under prior shift; None takes the interval's own centre.
+
+    `unused` names the columns that the model does not read.
+    """
 
     scorer: Scorer
     columns: list[Column]
     quantifier: ScoreQuantifier | None = None
+    unused: tuple[str, ...] = ()
 
     def tally(self, typed: pd.DataFrame, probability: Array, groups: Array, spool: Spool) -> list[Tally]:
         """A tally for each group of the rows; `groups` numbers them from 0."""
@@ -107,7 +111,12 @@ class Reference:
             [score_fit.p_value(_DISPERSION), *(fit.p_value(_DISPERSION) * len(fits) for fit in fits)]
         )
         facts = (confidence, batch.rows, scorer.prior, method, shift, p_value, blind, reason)
-        return Estimate(scorer.classes, value, low, high, *facts)
+        unfamiliar = tuple(
+            column.name
+            for column, seen in zip(self.columns, shares, strict=True)
+            if seen[~column.counts.any(axis=0)].sum() > 0.5 and column.name not in self.unused
+        )
+        return Estimate(scorer.classes, value, low, high, *facts, unfamiliar)
 
     def _choose(
         self,
@@ -167,13 +176,18 @@ class Reference:
         value = normalise(mean + (correction + overall).clip(-room, room), mean)
 
         squares = batch.mean(np.square)[0]
+        of_rows, of_labels = (squares - mean**2) / batch.rows, (mean - squares).clip(0) / batch.rows
+        of_model = (mean - squares) / len(scorer.codes) + errors[0][2]
+        of_model += np.max([np.zeros(len(mean)), *(error[2] for error in errors[1:])], axis=0)
+
+        def worth(variance: Array) -> Array:
+            return (value * (1 - value) + 1e-12) / (variance + 1e-12 / batch.rows)
+
         # The larger of the two makes the interval hold for the population, and for these very rows.
-        variance = np.maximum(squares - mean**2, mean - squares) / batch.rows + (mean - squares) / len(
-            scorer.codes
-        )
-        variance += errors[0][2] + np.max([np.zeros(len(mean)), *(error[2] for error in errors[1:])], axis=0)
-        worth = (value * (1 - value) + 1e-12) / (variance + 1e-12 / batch.rows)
-        low, high = wilson(value, worth, confidence)
+        low, high = wilson(value, worth(np.maximum(of_rows, of_labels) + of_model), confidence)
+        # Wilson's interval leans towards one half, but these rows' own share scatters as far the other way.
+        own_low, own_high = wilson(value, worth(of_model), confidence, of_labels)
+        low, high = np.minimum(low, own_low), np.maximum(high, own_high)
         # Half a row either way, since a small batch's own share comes in whole rows and is often none.
         return value, (low - 0.5 / batch.rows).clip(0), (high + 0.5 / batch.rows).clip(max=1)
 

@@ -66,14 +66,14 @@ def estimate_prevalence(
         if not len(batch):
             continue
         frame = study.complete(batch)
+        absent = frame.columns.difference(batch.columns)
         if not tallies:  # A column that the model does not use may be absent, which is no shift.
-            absent = set(frame.columns) - set(batch.columns)
             reference = replace(
                 reference, columns=[one for one in reference.columns if one.name not in absent]
             )
         typed = study.cleaner.retype(frame)
         unread += study.cleaner.unread(frame)
-        groups, keys = grouping.split(batch, typed)
+        groups, keys = grouping.split(batch, typed.drop(columns=absent, errors="ignore"))
         probability = _among(study.outputs(typed, n_jobs), known)
         _gather(tallies, keys, reference.tally(typed, probability, groups, spool))
         grouping.check(len(tallies))
@@ -127,7 +127,8 @@ def _reference(study: "Study", classes: Array, known: Array) -> Reference:
         check_choice("quantifier", study.quantifier.get("method"), _CANDIDATES)
         chosen = getattr(quantify, study.quantifier["method"])("precomputed")
         chosen = chosen.set_params(**study.quantifier["params"]).adopt(scorer)
-    return Reference(scorer, read_profile(study.profile or {"columns": []}, known), chosen)
+    columns = read_profile(study.profile or {"columns": []}, known)
+    return Reference(scorer, columns, chosen, tuple(study.record.unused))
 
 
 def _with_all_classes(estimate: quantify.Estimate, classes: Array, known: Array) -> quantify.Estimate:
