@@ -126,7 +126,7 @@ def case_designs():
 
 
 def case_wide_factorial():
-    """The factorial design again, with many inputs. Either side is one small matrix product, and ours checks more."""
+    """The factorial design again, with many inputs. Most of either side is setting up, and ours checks more."""
     inputs, y = cube(500), np.random.default_rng(0).random(1024)
 
     def theirs():

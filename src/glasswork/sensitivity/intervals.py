@@ -9,7 +9,7 @@ from glasswork.core.types import Array
 from glasswork.sensitivity.results import Estimate
 
 #: Allows for taking the narrower of two intervals, and for stopping when they happen to be narrow.
-_PICKING = 1.2
+_PICKING = 1.35
 
 
 def critical(confidence: float, freedom: float | None = None) -> float:

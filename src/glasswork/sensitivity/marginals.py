@@ -51,9 +51,9 @@ class Marginal(ABC):
         return self.quantile(unit if bounded else _TAIL + (1 - 2 * _TAIL) * unit)
 
     @property
-    def extremes(self) -> Array:
+    def extremes(self) -> tuple[float, ...]:
         """A low and a high value, both finite."""
-        return self.grid(np.array([0.0, 1.0]))
+        return tuple(self.grid(np.array([0.0, 1.0])))
 
     def decode(self, values: Array) -> Any:
         """Values as the user knows them."""
@@ -104,8 +104,8 @@ class Uniform(Marginal):
         return self.low + (self.high - self.low) * unit
 
     @property
-    def extremes(self) -> Array:
-        return np.array([self.low, self.high])
+    def extremes(self) -> tuple[float, ...]:
+        return self.low, self.high
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,8 +153,8 @@ class Observed(Marginal):
         return False
 
     @property
-    def extremes(self) -> Array:
-        return np.array([np.fmin.reduce(self.values), np.fmax.reduce(self.values)])
+    def extremes(self) -> tuple[float, ...]:
+        return np.fmin.reduce(self.values), np.fmax.reduce(self.values)
 
     @cached_property
     def ordered(self) -> Array:

@@ -30,7 +30,7 @@ def shuffled_walks(cube: Array, outputs: Array) -> bool:
     rows = np.arange(walks * steps)
     if steps > 5:
         later = rows[rows % steps > 0]
-        return walks * steps >= 60 and unalike(outputs[: len(rows)], later - 1, later)
+        return walks * steps >= 100 and unalike(outputs[: len(rows)], later - 1, later)
     keys = cube.reshape(-1, width) @ np.sqrt(np.arange(width) + np.pi)
     order = keys.argsort()
     again = keys[order[1:]] == keys[order[:-1]]

@@ -18,6 +18,7 @@ from glasswork.sensitivity.inputs import Inputs, as_inputs
 
 #: Leaving out a larger share of blocks than this would change the question that is answered.
 MAX_FAILED = 0.05
+_FEW_CELLS = 2048
 _CHUNK_CELLS = 1 << 17
 _SEARCHED_CELLS = 1 << 22
 
@@ -133,7 +134,7 @@ class Runs:
     @cached_property
     def succeeded(self) -> Array:
         """Which runs gave a finite value for every output."""
-        if np.isfinite(self._totals).all():
+        if self.outputs.size > _FEW_CELLS and np.isfinite(self._totals).all():  # Quicker on many.
             return np.ones(len(self), dtype=bool)
         return np.asarray(np.isfinite(self.outputs).all(axis=1))
 
@@ -293,7 +294,9 @@ def output_position(names: tuple[str, ...], output: Any) -> int:
 def read_outputs(results: Any) -> tuple[Array, tuple[str, ...]]:
     """Results in any form as runs × outputs, and the outputs' names."""
     results = (
-        results.astype(float).filled(np.nan) if isinstance(results, np.ma.MaskedArray) else native(results)
+        np.ma.filled(results.astype(float), np.nan)
+        if isinstance(results, np.ma.MaskedArray)
+        else native(results)
     )
     if isinstance(results, Mapping):
         results = pd.DataFrame(dict(results))

@@ -100,7 +100,7 @@ class MorrisDesign(Design):
                 for each in self.inputs.marginals
             ]
         )
-        nominal, shift = counts > 0, 0.5
+        nominal, shift = counts > 0, np.array(0.5)
         if nominal.any():
             shift = np.where(
                 nominal, (1 + np.floor(unit * counts % 1 * (counts - 1))) / np.maximum(counts, 1), 0.5

@@ -62,6 +62,11 @@ def _hadamard(size: int) -> Array:
     return contrasts(size)[:size].astype(float)
 
 
+@cache
+def _raised(size: int) -> Array:
+    return contrasts(size) > 0
+
+
 def _transform(rows: Array) -> Array:
     """Each row times Sylvester's matrix. A large one is the Kronecker product of two small ones."""
     size = rows.shape[1]
@@ -95,14 +100,13 @@ class FactorialDesign(Design):
     def batches(self, start: int = 0) -> Iterator[Array]:
         low, high = np.array([marginal.extremes for marginal in self.inputs.marginals]).T
         half, factor_of = self.block // 2, self.inputs.factor_of
-        first = _hadamard(min(half, 32)).take(factor_of, axis=1, mode="wrap") > 0
-        # Every further 32 runs are the first 32 with some columns turned over, and the second half has all turned.
-        plain, turned = np.where(first, high, low), np.where(first, low, high)
+        first = np.where(_raised(min(half, 32)).take(factor_of, axis=1, mode="wrap"), high, low)
         if half <= 32:
-            yield np.concatenate([plain, turned])
+            yield np.asarray(first)
             return
-        kept = contrasts(half // 32).take(factor_of // 32, axis=1) > 0
-        yield np.where(kept[:, None], plain, turned).reshape(self.block, -1)
+        # Every further 32 runs are the first 32 with some columns turned over.
+        kept = _raised(half // 32).take(factor_of // 32, axis=1)
+        yield np.where(kept[:, None], first[:32], first[32:]).reshape(self.block, -1)
 
     @classmethod
     def recognise(cls, inputs: Inputs, values: Array) -> Self | None:

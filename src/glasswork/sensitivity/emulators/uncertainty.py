@@ -20,13 +20,15 @@ _ROUNDING = 1e-5
 _FREEDOM = 8
 #: Leaving a run out of an even design opens a hole, so the true error is about this share of the left-out one.
 _KEPT = 0.6
+#: The standard error of an index's angle, in units of ε/√n.
+_LEANING = 1.1
 
 
 class Doubt(NamedTuple):
-    """For each output and for all together, as columns: ε², and ε² weighted towards extreme results."""
+    """What is known of an emulator's error."""
 
+    #: ε² for each output and for all together, as a column.
     error: Array
-    leaning: Array
     runs: int
     #: The variance of an index's angle that comes from sampling the emulator.
     sampling: float
@@ -38,17 +40,14 @@ class Doubt(NamedTuple):
         judged = ~np.isnan(residuals).any(axis=1)
         errors, sizes = (np.column_stack([part, part.sum(axis=1)]) for part in (residuals**2, centred**2))
         variance = np.maximum(sizes.mean(axis=0), 1e-300)
-        errors, sizes = errors[judged] / variance, sizes[judged] / variance
-        error = errors.mean(axis=0)
-        leaning = np.maximum((errors * (1 + sizes)).mean(axis=0) / 2, error)
-        return cls(error[:, None], leaning[:, None], len(residuals), sampling)
+        return cls((errors[judged].mean(axis=0) / variance)[:, None], len(residuals), sampling)
 
 
 def index_interval(share: Array, order: int | None, doubt: Doubt, confidence: float) -> Estimate:
     """For indices of this order, or for totals."""
     share, multiplier = np.clip(share, 0, 1), critical(confidence, doubt.runs / 2)
     angle = np.arcsin(np.sqrt(share))
-    turn = multiplier * np.sqrt(doubt.leaning / doubt.runs + doubt.sampling / 2)
+    turn = multiplier * np.sqrt(_LEANING**2 * doubt.error / doubt.runs + doubt.sampling / 2)
     below, above = (
         share - np.sin(np.maximum(angle - turn, 0)) ** 2,
         np.sin(np.minimum(angle + turn, np.pi / 2)) ** 2 - share,
