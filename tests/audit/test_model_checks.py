@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 import glasswork as gw
 from glasswork import audit
 from tests.audit.helpers import chance, codes, rows, signal
+from tests.pmml import helpers as xml
 
 X, LABELS, VALUES = rows(3000)
 NUMBERS = X[list("abcd")]
@@ -137,6 +138,16 @@ def test_gradients_agree_with_finite_differences(last, y):
     plain = audit.slopes(getattr(model, "predict_proba", model.predict), table)
     assert plain.notes and not exact.notes
     np.testing.assert_allclose(exact.derivatives * table.std(), plain.derivatives * table.std(), atol=1e-3)
+
+
+def test_a_regression_of_shares_has_the_slopes_of_the_logistic_curve():
+    body = xml.model("RegressionModel", xml.table(0.5, a=2, b=-1), "ab", 'normalizationMethod="logit"')
+    model = xml.load(body, dict.fromkeys("aby", "double"))
+    share = 1 / (1 + np.exp(X["b"] - 0.5 - 2 * X["a"]))
+    found = audit.slopes(model, X, rows=len(X))
+    assert gw.as_model(model).structure.link == "logistic" and not found.notes
+    np.testing.assert_allclose(found.derivatives, np.outer(share * (1 - share), [2, -1]), rtol=1e-6)
+    assert audit.monotonicity(model, X, {"a": 1, "b": 1}).table["verdict"].tolist() == ["proved", "refuted"]
 
 
 def test_slopes_of_150_inputs_have_their_closed_form_and_trees_have_none():

@@ -4,9 +4,9 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import glasswork as gw
@@ -14,6 +14,7 @@ from glasswork import audit
 from glasswork.audit.proofs import Search
 from glasswork.trees import Forest, Tree
 from tests.audit.helpers import rows, signal
+from tests.pmml import helpers as xml
 
 X, LABELS, VALUES = rows(600)
 NUMBERS = X[list("abcd")]
@@ -97,3 +98,35 @@ def test_linear_models_are_proved_and_functions_only_sampled():
 def test_bad_claims_are_refused(claims):
     with pytest.raises(gw.GlassworkError, match=next(iter(claims))):
         audit.check(signal, X, VALUES, monotone=claims)
+
+
+@pytest.mark.parametrize(
+    "step", [FunctionTransformer(np.square), KBinsDiscretizer(4, encode="onehot-dense", strategy="uniform")]
+)
+def test_preprocessing_that_turns_past_the_rows_is_no_proof(step):
+    line = pd.DataFrame({"a": np.linspace(-4, 4, 200)})
+    model = make_pipeline(step, LinearRegression()).fit(line, line["a"] ** 2)
+    assert np.diff(model.predict(pd.DataFrame({"a": [-3.0, 1.0]}))) < 0
+    assert audit.monotonicity(model, line[line["a"] > 0.1], {"a": 1}).table["verdict"][0] == "sampled"
+
+
+def test_a_proof_behind_a_curve_says_how_far_it_goes():
+    line = pd.DataFrame({"a": np.arange(1.0, 31)})
+    for step, end in (
+        (FunctionTransformer(np.log), "30 values of this one"),
+        (StandardScaler(), "other columns"),
+    ):
+        model = make_pipeline(step, LinearRegression()).fit(line, line["a"])
+        verdict, basis = audit.monotonicity(model, line, {"a": 1}).table.loc[0, ["verdict", "basis"]]
+        assert verdict == "proved" and basis.endswith(end)
+
+
+@pytest.mark.parametrize(("dip", "verdict"), [(1, "proved"), (0.9, "refuted")])
+def test_pmml_trees_get_a_proof_or_a_pair(dip, verdict):
+    steps = [
+        xml.node(xml.simple("a", "lessOrEqual", cut), score=score)
+        for cut, score in ((0, 0), (1, 1), (1.0001, dip))
+    ]
+    tree = xml.node("<True/>", *steps, xml.node("<True/>", score=1))
+    model = xml.load(xml.model("TreeModel", tree, "ab"), dict.fromkeys("aby", "double"))
+    assert audit.monotonicity(model, NUMBERS, {"a": 1}).table["verdict"][0] == verdict

@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import glasswork as gw
 from glasswork import audit
 from glasswork.audit.findings import ADVICE, RISK_SHARES
+from glasswork.audit.outcome import CHECKS
 from glasswork.study.checking import DriftWatch
 from tests.audit.helpers import chance, codes, rows, signal
 
@@ -105,6 +106,39 @@ def test_the_command_passes_a_sound_study_and_proves_its_constraint(cli, folder)
     assert "stand-in" in checks["learning_curve"]["verdict"] and "no alarm" in (
         folder / "audit.txt"
     ).read_text("utf-8")
+
+
+def test_a_studys_constraint_is_about_its_positive_class_or_all_its_outputs(folder):
+    others = [name for name in CHECKS if name != "monotonicity"]
+    found = audit.check(
+        gw.load(folder / "model.study"), X, np.where(LABELS, "yes", "no"), output="no", skip=others
+    )
+    assert found.checks["monotonicity"].table["verdict"].tolist() == ["proved"]
+    table = X.assign(u=VALUES, v=VALUES + X["d"])
+    study = gw.run(table[:300], target=["u", "v"], trials=2, monotone={"A": 1}, n_jobs=1)
+    lines = audit.check(study, X, table[["u", "v"]], skip=others).checks["monotonicity"].table
+    assert lines[["output", "verdict"]].to_numpy().tolist() == [["u", "proved"], ["v", "proved"]]
+
+
+def test_a_check_that_did_not_run_cannot_pass():
+    nothing = audit.check(signal, X, VALUES, skip=CHECKS)
+    assert not nothing.fails("note")
+    for code in ADVICE:
+        with pytest.raises(gw.GlassworkError, match="did not run"):
+            nothing.fails(code)
+
+
+def test_one_group_is_refused():
+    with pytest.raises(gw.GlassworkError, match="one group"):
+        audit.check(signal, X, VALUES, groups=np.zeros(len(X)))
+
+
+def test_the_command_never_writes_over_an_input(cli, folder):
+    (batch := folder / "batch.txt").write_text("a,b\n1,2\n", "utf-8")
+    status, _, error = cli(
+        "audit", folder / "model.study", folder / "test.csv", "--batch", batch, "-o", batch
+    )
+    assert status == 2 and "replace an input" in error
 
 
 def test_the_command_fails_a_study_on_its_own_training_rows(cli, folder):

@@ -1,8 +1,9 @@
 """Does the prediction never fall, or never rise, as a column rises?"""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from glasswork.trees import Forest
 
 EFFORT = 1_000_000
 _CLAIMS = {1: "never falls", -1: "never rises"}
-_POINTS, _DONORS = 40, 2000
+_POINTS, _DONORS, _PROBES = 40, 2000, 200
 #: A sampled drop smaller than this share of the predictions' range may be rounding.
 _ROUNDING = 1e-6
 
@@ -96,16 +97,35 @@ def monotonicity(
                 findings.append(Finding("not-monotone", "error", message, evidence))
         lines.append((name, _CLAIMS[sign], verdict, basis))
     table = pd.DataFrame(lines, columns=["column", "claim", "verdict", "basis"])
-    tally = ", ".join(f"{number} {verdict}" for verdict, number in table["verdict"].value_counts().items())
     notes = ("A sampled claim was not refuted on the rows that were tried, which is no proof.",)
     return Monotonicity(
-        f"Claims about how the prediction moves as a column rises: {tally}.",
+        _tally(table),
         table,
         tuple(findings),
         notes * bool((table["verdict"] == "sampled").any()),
         lambda _: [curves.chart(lines=25)],
         pairs,
     )
+
+
+def of_outputs(found: Mapping[str, Monotonicity]) -> Check:
+    """The same claims about each of a model's outputs, as one check."""
+    table = pd.concat({name: one.table for name, one in found.items()}, names=["output"])
+    return Check(
+        _tally(table),
+        table.reset_index("output").reset_index(drop=True),
+        tuple(
+            replace(finding, message=f"For {name!r}: {finding.message}")
+            for name, one in found.items()
+            for finding in one.findings
+        ),
+        tuple(dict.fromkeys(note for one in found.values() for note in one.notes)),
+    )
+
+
+def _tally(table: pd.DataFrame) -> str:
+    tally = ", ".join(f"{number} {verdict}" for verdict, number in table["verdict"].value_counts().items())
+    return f"Claims about how the prediction moves as a column rises: {tally}."
 
 
 def read_claims(frame: pd.DataFrame, directions: Mapping[str, int] | Sequence[str]) -> list[tuple[str, int]]:
@@ -173,20 +193,20 @@ class _Prover:
         structure, source = self.question.structure, self.frame.columns.get_loc(name)
         if structure.link == "softmax":
             return "sampled", "a class's probability depends on all the classes' scores", None
-        if structure.holds is not None:
-            return "sampled", "the model's structure is known only for some rows", None
-        obstacle = ""
+        obstacle, tried = "", 0
         for term in (term for term in structure.terms if source in term.source):
             if not isinstance(term.engine, Forest | Additive):
                 obstacle = "only trees, linear and spline models allow a proof"
                 continue
-            line = with_columns(self.frame.iloc[np.zeros(len(grid), dtype=int)], {name: grid})
-            along = term.encode(line)
+            values, encoded = self._reading(term, name, grid)
+            along = encoded[np.searchsorted(values, grid)]
             for column in np.flatnonzero(term.source == source).tolist():
-                steps = np.diff(along[:, column])
+                steps = np.diff(encoded[:, column])
                 if not ((steps >= 0).all() or (steps <= 0).all()) or _is_code(term.engine, column):
                     obstacle = "the model does not read the column in order"
                     continue
+                if values[0] == grid[0] or not _is_straight(values, encoded[:, column]):
+                    tried = min(tried or len(values), len(values))
                 weights = engine_weights(term, self.selector) * sign * np.sign(steps.sum())
                 try:
                     for row, drop in self._drops(term, weights, column) if weights.any() else ():
@@ -197,11 +217,34 @@ class _Prover:
                                     return "refuted", "", pair
                 except OutOfEffortError:
                     obstacle = f"no proof within {self.effort:,} steps"
-        return (
-            ("sampled", obstacle, None)
-            if obstacle
-            else ("proved", "for any values of the other columns", None)
+        if obstacle:
+            return "sampled", obstacle, None
+        scope = "for any values of the other columns"
+        if structure.holds is not None:
+            scope = "for any mix of these rows' values in the other columns"
+        return "proved", scope + f", and {tried:,} values of this one" * bool(tried), None
+
+    def _reading(self, term: Term, name: str, grid: Array) -> tuple[Array, Array]:
+        """Rising values of a column, and the engine's rows for them.
+
+        Preprocessing may turn between the grid's values or past its ends, so these reach far further if the
+        model takes such values.
+        """
+
+        def read(values: Array) -> tuple[Array, Array]:
+            line = with_columns(self.frame.iloc[np.zeros(len(values), dtype=int)], {name: values})
+            return values, term.encode(line)
+
+        seen = np.union1d(grid, numbers_in(self.frame[[name]], 0)[name][:_PROBES])
+        seen, reach = seen[~np.isnan(seen)], np.ptp(grid) * 2.0 ** np.arange(-6, 11, 0.5)
+        wide = np.concatenate(
+            [seen, np.linspace(grid[0], grid[-1], _PROBES), grid[0] - reach, grid[-1] + reach]
         )
+        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+            values, encoded = read(np.unique(wide))
+            if np.isfinite(encoded[:, term.source == self.frame.columns.get_loc(name)]).all():
+                return values, encoded
+        return read(seen)
 
     def _drops(self, term: Term, weights: Array, column: int) -> Iterator[tuple[pd.DataFrame, Drop]]:
         """Each drop, with a row that should show it."""
@@ -233,6 +276,13 @@ class _Prover:
 
 def _among(values: Array, allowed: Array) -> Array:
     return np.asarray(np.isin(values, allowed) | (np.isnan(values) & np.isnan(allowed).any()))
+
+
+def _is_straight(values: Array, encoded: Array) -> bool:
+    """Whether the engine gets the values as they are, or only rescaled."""
+    rise = encoded[-1] - encoded[0]
+    line = encoded[0] + rise * (values - values[0]) / np.ptp(values)
+    return bool(rise and np.abs(encoded - line).max() <= 1e-9 * np.abs(encoded).max())
 
 
 def _is_code(engine: Any, column: int) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from glasswork.audit.findings import ADVICE, SEVERITIES, Check, Finding, ranked
-from glasswork.core.errors import check_choice
+from glasswork.core.errors import GlassworkError, check_choice
 from glasswork.core.files import write_text
 from glasswork.core.page import bullets, figure, format_cell, page, section, table, tag
 from glasswork.core.results import Result
@@ -36,6 +36,22 @@ CHECKS = {
     "shared_rows": "Rows shared with training",
     "shift": "Shift from training to test",
     "batch": "Shift in the new batch",
+}
+#: The check that raises each code.
+_RAISED_BY = {
+    **dict.fromkeys(("no-skill", "miscalibrated", "biased"), "scores"),
+    **dict.fromkeys(("weak-spot", "hard-spot"), "weak_spots"),
+    **dict.fromkeys(("hurt-by-gaps", "refuses-gaps"), "missing"),
+    **dict.fromkeys(("stale-history", "more-data"), "learning_curve"),
+    **dict.fromkeys(("gap-marker", "rare-class", "outliers", "gaps"), "data_quality"),
+    **dict.fromkeys(("target-copy", "possible-leak"), "leaks"),
+    "dominant-column": "reliance",
+    "fragile": "stress",
+    "not-monotone": "monotonicity",
+    "odd-cells": "odd_cells",
+    "shared-rows": "shared_rows",
+    "shift": "shift",
+    "batch-shift": "batch",
 }
 _LINES_IN_JSON, _LINES_ON_PAGE, _WIDTH = 1000, 40, 100
 
@@ -68,12 +84,20 @@ class Audit(Result):
         return tuple(finding for finding in self.findings if finding.severity != "note")
 
     def fails(self, on: str | Iterable[str] = "warning") -> bool:
-        """Whether any finding has one of these codes, or is at least as grave as one of these severities."""
+        """Whether any finding has one of these codes, or is at least as grave as one of these severities.
+
+        A code whose check did not run cannot pass: unless the audit fails anyway, that is an error.
+        """
         wanted = gates(on)
-        return any(
+        if any(
             finding.code in wanted or wanted.intersection(SEVERITIES[SEVERITIES.index(finding.severity) :])
             for finding in self.findings
-        )
+        ):
+            return True
+        for code in sorted(wanted.intersection(ADVICE)):
+            if reason := self.skipped.get(_RAISED_BY[code]):
+                raise GlassworkError(f"The check for {code} did not run, so it cannot pass. {reason}")
+        return False
 
     def frame(self) -> pd.DataFrame:
         lines = [(one.severity, one.code, one.message, one.advice) for one in self.findings]

@@ -65,6 +65,10 @@ class Rows:
             units = tables.duplicates(frame)
         else:
             units = pd.factorize(per_row(X, groups, "groups")[known], use_na_sentinel=False)[0]
+            if not units.any():
+                raise GlassworkError(
+                    "All rows are in one group, so nothing can be said of other groups. Check groups= (--group)."
+                )
         return Rows(model, frame, _truth(model, outcomes), units, known, tuple(outcomes.columns))
 
     def __len__(self) -> int:

@@ -14,7 +14,7 @@ from glasswork.audit.cells import odd_cells
 from glasswork.audit.derivatives import slopes
 from glasswork.audit.doubt import of_uncertainty
 from glasswork.audit.findings import RISK_SHARES, Check, Finding
-from glasswork.audit.monotone import monotonicity, read_claims
+from glasswork.audit.monotone import monotonicity, of_outputs, read_claims
 from glasswork.audit.outcome import CHECKS, Audit
 from glasswork.audit.performance import of_scores
 from glasswork.audit.rows import Rows, Tested, engines, numbers_in, risk_at, with_columns
@@ -106,7 +106,7 @@ def check(
         moments = None if train is None or learned is None else learning.read_time(train, time, learned)
         steps = plan.steps() | {
             "stress": partial(plan.stress, robustness.named_transforms(transforms), strengths),
-            "monotonicity": partial(plan.monotonicity, monotone or _own_claims(model, rows), output),
+            "monotonicity": partial(plan.monotonicity, monotone, _own_claims(model, rows), output),
             "slopes": partial(plan.slopes, output),
             "learning_curve": partial(plan.learning_curve, moments, learning.refit_for(model, refit)),
             "batch": partial(plan.batch, batch),
@@ -129,6 +129,7 @@ def check(
 def _own_claims(model: Any, rows: Tested) -> dict[str, int]:
     """The constraints that a study was trained under, for the columns that vary here."""
     claims = getattr(getattr(model, "record", None), "monotone", {})
+    claims = {tables.find_column(rows.frame, name): sign for name, sign in claims.items()}
     return {name: sign for name, sign in claims.items() if name in numbers_in(rows.frame.filter([name]))}
 
 
@@ -190,11 +191,17 @@ class _Plan:
             self.rows, changes, strengths, self.confidence, self.risks["stress"], self.seed
         )
 
-    def monotonicity(self, claims: Mapping[str, int], output: Any) -> Check:
+    def monotonicity(self, claims: Mapping[str, int] | None, own: Mapping[str, int], output: Any) -> Check:
         rows = self.rows
         run = partial(monotonicity, rows.model, rows.frame, output=output, seed=self.seed, n_jobs=rows.n_jobs)
         if claims:
             return run(claims)
+        # A study's constraints are on its positive class, whichever class was asked about, or on all its outputs.
+        if own and (rows.classes is not None or len(rows.targets) == 1):
+            return run(own, output=None)
+        if own:
+            names = rows.model.output_names(len(rows.targets))
+            return of_outputs({str(name): run(own, output=name) for name in names})
         numbers = numbers_in(rows.frame)
         order = self.done["reliance"].table["feature"] if "reliance" in self.done else numbers
         return run([name for name in order if name in numbers][:_SURVEYED], effort=20_000, rows=50)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from glasswork.cli.options import Reading
+from glasswork.cli.outputs import check_outputs
 from glasswork.core.errors import GlassworkError, listing
 
 _FORMATS = (".html", ".json", ".txt")
@@ -21,7 +22,7 @@ def audit(
     batch: Path | None = None,
     fail_on: list[str] | None = None,
     format: Literal["text", "json"] = "text",
-    output: Annotated[list[Path] | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[list[Path] | None, Parameter(name=["--output", "--out", "-o"])] = None,
     metric: str | None = None,
     rising: list[str] | None = None,
     falling: list[str] | None = None,
@@ -85,7 +86,10 @@ def audit(
     from glasswork.study import open_model
 
     failing = gates(fail_on or ())
-    _check_outputs(output or [], [Path(model), data, train, batch])
+    for path in output or ():
+        if path.suffix.lower() not in _FORMATS:
+            raise GlassworkError(f"--output must end in .html, .json or .txt; got {path}.")
+    check_outputs([model, data, train, batch], *output or ())
     if both := set(rising or ()) & set(falling or ()):
         raise GlassworkError(f"{listing(both)} is given to both --rising and --falling. Name it once.")
     opened = open_model(model, trust_pickle=trust_pickle)
@@ -120,18 +124,10 @@ def audit(
     )
     writers = {".html": found.report, ".json": found.to_json, ".txt": lambda: f"{found!r}\n"}
     for path in output or ():
-        write_text(path, writers[path.suffix]())
+        write_text(path, writers[path.suffix.lower()]())
         print(f"Wrote {path}.", file=sys.stderr)
     print(writers[".json" if format == "json" else ".txt"](), end="")
     return int(found.fails(failing))
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path | None]) -> None:
-    for written in outputs:
-        if written.suffix not in _FORMATS:
-            raise GlassworkError(f"--output must end in .html, .json or .txt; got {written}.")
-        if written.exists() and any(path and path.exists() and written.samefile(path) for path in inputs):
-            raise GlassworkError(f"Writing to {written} would replace an input. Name another file.")
 
 
 class _Files:
