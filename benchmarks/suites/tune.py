@@ -13,6 +13,7 @@ from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits, mak
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
@@ -134,6 +135,14 @@ def tuning_tasks() -> Iterator[tuple[str, Any, dict[str, Any], Any, str]]:
         "rmse",
     )
 
+    yield (
+        "Kernel ridge on heat conduction",
+        KernelRidge(kernel="rbf"),
+        {"alpha": Float(1e-8, 10, log=True), "gamma": Float(1e-5, 3, log=True)},
+        (scale(heat[:400, :-1]), scale(heat[:400, -1])),
+        "rmse",
+    )
+
     flux = pd.read_csv(DATA / "reactor" / "chf_train_synth.csv").to_numpy()
     tree = {
         "max_depth": Int(2, 30, log=True),
@@ -178,7 +187,7 @@ def case_bayes() -> Iterator[Row]:
     """Optuna's default sampler makes 40 five-fold trials. Our default Bayesian search, which prunes, then gets a
     budget of 48% of the time that took. Each figure is a mean over five seeds; a loss is the best
     cross-validated one found (for the digits, the error rate). The method's constants were tried
-    on these tasks, with other seeds.
+    on these tasks, with other seeds, except for kernel ridge.
     """
     warnings.simplefilter("ignore")
     for job, estimator, space, data, objective in tuning_tasks():

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from glasswork import tune
 from glasswork.tune import engine, run
+from glasswork.tune.pruning import Race
 from tests.tune.helpers import CALLS, Bowl, Descent, Together, bowl_data, regression, trace
 
 METHODS = ["grid", "random", "bayes", "tpe", "hyperband", "stagewise"]
@@ -185,3 +186,9 @@ def test_hyperband_counts_trees_where_there_are_trees():
     )
     assert {trial.params["n_estimators"] for trial in found.trials} == {1, 3}
     assert found.best_estimator.n_estimators == 3
+
+
+def test_equal_leaders_do_not_switch_pruning_off():
+    race = Race(np.array([[1.0, 2, 3]] * 5 + [[1.3, 2, 3.1], [1.1, 2.4, 3]]))
+    assert race.is_lost(np.array([5.0]))
+    assert not race.is_lost(np.array([1.05]))

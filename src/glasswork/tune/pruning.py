@@ -21,6 +21,9 @@ class Race:
 
     def __init__(self, losses: Array) -> None:
         """`losses` is complete trials × folds, best first, with less being better."""
+        # Settings that come to the same model would make chance look like nothing, and stop all pruning.
+        distinct = np.array(list(dict.fromkeys(map(tuple, losses.tolist()))))
+        losses = distinct if len(distinct) >= LEAST_COMPLETE else losses
         good = losses[: max(LEAST_COMPLETE, (len(losses) + 1) // 2)]
         so_far = good.cumsum(axis=1) / np.arange(1, good.shape[1] + 1)
         misses = so_far[:, -1:] - so_far
