@@ -136,7 +136,8 @@ def test_gradients_agree_with_finite_differences(last, y):
     model = make_pipeline(StandardScaler(), last).fit(table, y[:300])
     exact = audit.slopes(model, table)
     plain = audit.slopes(getattr(model, "predict_proba", model.predict), table)
-    assert plain.notes and not exact.notes
+    assert "finite differences" in plain.notes[0]
+    assert ["likeliest class" in note for note in exact.notes] == [True] * isinstance(last, MLPClassifier)
     np.testing.assert_allclose(exact.derivatives * table.std(), plain.derivatives * table.std(), atol=1e-3)
 
 
@@ -216,3 +217,12 @@ def test_an_overconfident_classifier_gets_honest_chances():
         0.9, abs=0.025
     )
     assert np.abs(told["chance_wrong"] - np.minimum(chance(fresh), 1 - chance(fresh))).mean() < 0.035
+
+
+def test_the_first_uncertainties_name_their_rows_and_classes_plainly():
+    first = audit.uncertainty(chance, X[100:], np.where(LABELS, "yes", "no")[100:]).summary()
+    assert first["row"].tolist() == list(range(100, 105)) and set(first["plausible"]) <= {
+        "no",
+        "yes",
+        "no, yes",
+    }

@@ -91,10 +91,15 @@ def slopes(
         }
     ).sort_values("share", ascending=False, kind="stable", ignore_index=True)
     top = table["column"].head(6).tolist()
+    notes = ["The slopes are finite differences, which mean little if the model has steps."] * (not exact)
+    if np.ptp(explained):
+        notes.append(
+            "Each row's slopes are of its likeliest class, so signs mix. For one class, give output= (--of)."
+        )
     return Slopes(
         f"The prediction is steepest along {top[0]!r}, which has {table['share'][0]:.0%} of the squared slopes.",
         table,
-        notes=("The slopes are finite differences, which mean little if the model has steps.",) * (not exact),
+        notes=tuple(notes),
         draw=lambda charts: [
             charts.bars(
                 table, "column", "share", "Share of the squared slopes", "Where the prediction is steep"

@@ -30,7 +30,10 @@ class Uncertainty(Check):
         return self.describe(X)
 
     def summary(self) -> pd.DataFrame:
-        return self.table.head(5)
+        first = self.table.head(5)
+        if "plausible" in first:
+            first = first.assign(plausible=[", ".join(map(str, labels)) for labels in first["plausible"]])
+        return first.set_axis(list(first.index)).reset_index(names="row")
 
 
 def uncertainty(
