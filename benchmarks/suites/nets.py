@@ -80,7 +80,9 @@ def case_tall():
 
 def case_sequences():
     """A five-fold trial on 800 rows of 24 steps × 4 channels: 10 epochs of Adam at 0.01 in batches of 32, then the
-    held-out predictions. We train the folds together with `fit_folds`; skorch trains them in turn."""
+    held-out predictions. We train the folds together with `fit_folds`; skorch trains them in turn. The errors are
+    from one seed. Our LSTM starts with its forget gate open, as Keras's does. That helps longer memories, and costs
+    some error on this target, which depends on the last five steps alone."""
     import skorch
     import torch
     from torch import nn
@@ -151,17 +153,18 @@ def reactor_rows(name, splits):
 
 def case_reactors():
     """1 − R², averaged over outputs, of `gw.run` with its defaults on one thread: the median of five 70/30 splits.
-    Critical heat flux uses the split that came with it, as the published figure does; the last rows show what random
-    splits of that set give. The published figures are pyMAISE's best on one split each, with the winner picked on the
-    test rows after 9 to 356 minutes of tuning. The data is theirs (aims-umich/pyMAISE, Apache-2.0)."""
+    The published figures are pyMAISE's best on one split each, with the winner picked on the test rows after 9 to 356
+    minutes of tuning. For critical heat flux that split came with the data, and the last rows use it. That set's five
+    random splits vary widely, some below the published figure, as a few rows make much of the error.
+    The data is theirs (aims-umich/pyMAISE, Apache-2.0)."""
     found = []
     for name in PUBLISHED:
         data = datasets.load(name, folder=DATA / "reactor")
-        rows = reactor_rows(name, [data.split(seed=seed) for seed in range(1 if data.given_split else 5)])
+        rows = reactor_rows(name, [data.split(0.3, seed=seed) for seed in range(5)])
         found.append(rows[0])
         yield from rows
     ours, theirs = (geometric_mean(getattr(row, side) for row in found) for side in ("ours", "theirs"))
     yield Row("Geometric mean", ours, "Published", theirs, 2.5, unit="")
     data = datasets.load("critical_heat_flux", folder=DATA / "reactor")
-    row, timing = reactor_rows("critical_heat_flux", [data.split(0.3, seed=seed) for seed in range(5)])
-    yield from (replace(row, job=f"{row.job} on random splits"), timing)
+    row, timing = reactor_rows("critical_heat_flux", [data.split()])
+    yield from (replace(row, job=f"{row.job} on the published split"), timing)

@@ -16,8 +16,8 @@ X, Y = table()
 FRAME = pd.DataFrame(X, columns=list("abcd"))
 
 
-def quick(layers=(Dense(8),), **options):
-    return NetRegressor(layers, **{"epochs": 3} | options)
+def quick(layers=None, **options):
+    return NetRegressor(layers or [Dense(8)], **{"epochs": 3} | options)
 
 
 @pytest.mark.parametrize(
