@@ -59,7 +59,7 @@ class TooLarge(GlassworkError):
     """A body past its limit."""
 
 
-def build_app(open_things: workspace.Workspace, port: int, token: str) -> ASGIApp:
+def build_app(open_things: workspace.Workspace, port: int, token: str, ticket: str) -> ASGIApp:
     queues: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def in_turn(request: Request, queue: str, work: Callable[[], Any]) -> Any:
@@ -108,7 +108,7 @@ def build_app(open_things: workspace.Workspace, port: int, token: str) -> ASGIAp
             }.items()
         ),
     ]
-    return Guard(Starlette(routes=routes), port, token)
+    return Guard(Starlette(routes=routes), port, token, ticket)
 
 
 async def _limited(request: Request, most: int) -> AsyncIterator[bytes]:

@@ -3,7 +3,7 @@
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders, QueryParams
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _HEADERS = {
@@ -19,10 +19,13 @@ _HEADERS = {
 
 
 class Guard:
-    """The Host check stops DNS rebinding, the Origin check other sites' pages, and the token other local users."""
+    """The Host check stops DNS rebinding, the Origin check other sites' pages, and the token other local users.
 
-    def __init__(self, app: ASGIApp, port: int, token: str) -> None:
-        self._app, self._token = app, token.encode()
+    Those users can read a browser's command line, so it is started at `ticket`: a path that leads to the link once.
+    """
+
+    def __init__(self, app: ASGIApp, port: int, token: str, ticket: str) -> None:
+        self._app, self._token, self._ticket = app, token, ticket
         self._hosts = {f"{name}:{port}" for name in ("127.0.0.1", "localhost")}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -31,20 +34,28 @@ class Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = self._refusal(scope)
-        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_with_headers)
+        await self._answerer(scope)(scope, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> str | None:
+    def _answerer(self, scope: Scope) -> ASGIApp:
         headers = Headers(scope=scope)
         host = headers.get("host")
         if host not in self._hosts:
-            return "The explorer answers only at the address that it printed."
+            return PlainTextResponse("The explorer answers only at the address that it printed.", 403)
         if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return "The explorer does not answer other sites' pages."
+            return PlainTextResponse("The explorer does not answer other sites' pages.", 403)
         # The scripts and styles are the same for everyone, and a module's imports cannot carry a token.
         if scope["path"].startswith("/static/"):
-            return None
+            return self._app
+        if self._ticket and _same(scope["path"], self._ticket):
+            self._ticket = ""
+            return RedirectResponse(f"/?token={self._token}", 303)
         token = headers.get("x-token") or QueryParams(scope["query_string"]).get("token", "")
-        if not secrets.compare_digest(token.encode(), self._token):
-            return "This link lacks the explorer's token. Use the whole link that it printed."
-        return None
+        if not _same(token, self._token):
+            return PlainTextResponse(
+                "This link lacks the explorer's token. Use the whole link that it printed.", 403
+            )
+        return self._app
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(), secret.encode())

@@ -39,8 +39,10 @@ class Explorer:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://127.0.0.1:{port}/?token={token}"
+        ticket = f"/open/{secrets.token_urlsafe(24)}"
+        self._single_use_url = f"http://127.0.0.1:{port}{ticket}"
         config = uvicorn.Config(
-            build_app(workspace, port, token),
+            build_app(workspace, port, token, ticket),
             log_config=None,
             access_log=False,
             lifespan="off",
@@ -132,7 +134,7 @@ def explore(
     if browser and (
         sys.platform in ("darwin", "win32") or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & set(os.environ)
     ):
-        threading.Thread(target=webbrowser.open, args=(explorer.url,), daemon=True).start()
+        threading.Thread(target=webbrowser.open, args=(explorer._single_use_url,), daemon=True).start()
     if wait:
         explorer.wait()
     return explorer
