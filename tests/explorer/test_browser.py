@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import glasswork as gw
 from tests.explorer.helpers import FEATURES, MARKUP, chromium, chromium_path, drag, start
@@ -191,17 +193,24 @@ def test_what_if_by_typing_dragging_and_keys(page, explorer, model, table):
 
 
 def test_stale_requests_are_dropped(page, explorer, model, table):
+    def once_held(count):
+        # The browser reports a held request some time after it was made, and only during a call to it.
+        for _ in range(PATIENCE // 20):
+            if len(held) < count:
+                page.wait_for_timeout(20)
+        return held[count - 1]
+
     page.goto(f"{explorer.url}#view=row&row=7")
     held = []
     settled(page).route("**/api/local", lambda route: held.append(route))
     for amount in ("1000", "2000", "3000", "9000"):
         page.fill("#local-table [aria-label=amount]", amount)
     before = page.text_content("#local-verdict output")
-    with page.expect_request("**/api/local"):
-        held[0].continue_()
+    once_held(1).continue_()
+    last = once_held(2)
     assert page.text_content("#local-verdict output") == before
     assert [route.request.post_data_json["edits"] for route in held] == [{"amount": 1000}, {"amount": 9000}]
-    held[1].continue_()
+    last.continue_()
     expect(page.locator("#local-verdict output")).to_have_text(
         f"{risk(model, table.iloc[[7]].assign(amount=9000))[0]:.1%}"
     )
@@ -309,8 +318,40 @@ def test_uploads_good_and_bad_with_200_long_names(page, tmp_path):
     expect(page.locator("#local .error")).to_contain_text("does not answer")
 
 
-def test_the_example(page):
+def test_quantities_in_a_narrow_range_stay_apart(page):
+    table = pd.DataFrame({"flow": np.linspace(100_000, 100_400, 81)})
+    model = LinearRegression().fit(table, 1 + (table.flow - 100_000) * 1e-7)
+    with start(model, table) as explorer:
+        page.goto(f"{explorer.url}#row=41")
+        expect(page.locator("#lines")).to_have_attribute("data-done", "true")
+        drag(page, "[data-axis=prediction] .track", (0.5, 0.506), (0.5, -0.01))
+        expect(page.locator("#selected-count")).to_have_text("41 selected")
+        page.click("[data-view=review]")
+        expect(page.locator("#case-verdict output")).to_have_text("1.000021")
+        expect(page.locator("#evidence .ticks")).to_contain_text("100,200")
+        settled(page)
+
+
+def test_the_predicted_class_and_coming_back_from_a_table_that_failed(page):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    with start(LogisticRegression(max_iter=500).fit(X, y), X) as explorer:
+        page.goto(f"{explorer.url}#view=row&row=120")
+        expect(page.locator("#local-verdict")).to_contain_text("predicted as 2")
+        page.fill("#local-filter", "petal")
+        page.set_input_files(
+            "#table-file", {"name": "a.csv", "mimeType": "text/csv", "buffer": b"a,b\n1,2\n3,4\n"}
+        )
+        expect(page.locator("#main > .error")).to_be_visible()
+        page.evaluate("location.hash = 'view=row&model=0&table=0&row=120'")
+        expect(page.locator("#main > .error")).to_have_count(0)
+        settled(page).fill("#local-filter", "")
+        expect(page.locator("#local-table tbody tr:visible")).to_have_count(4)
+
+
+def test_the_example(page, monkeypatch):
+    # Fitted here and handed over, so that the page's patience does not have to cover a fit on a busy machine.
     study = gw.run(gw.datasets.listings(), target="junk")
+    monkeypatch.setattr("glasswork.study.run", lambda table, target: study)
     with start() as explorer:
         page.goto(explorer.url)
         page.click("#example")

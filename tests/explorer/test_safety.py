@@ -2,12 +2,14 @@ import pickle
 import signal
 import subprocess
 import sys
+import webbrowser
+from queue import Queue
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 
-from glasswork import GlassworkError
+from glasswork import GlassworkError, explore
 from glasswork.explorer import workspace
 from glasswork.explorer.app import VIEWS
 from tests.explorer.helpers import MARKUP, Client, start
@@ -30,6 +32,19 @@ def test_only_its_own_link_gets_in(explorer, client):
         for route in [*VIEWS, "workspace", "example", "upload/table"]:
             assert client.post(f"/api/{route}", json={}, headers=headers).status_code == 403
     assert client.post("/api/workspace", headers={"Origin": f"http://{link.netloc}"}).status_code == 200
+
+
+def test_the_browser_is_started_with_a_link_that_works_once(monkeypatch):
+    opened = Queue()
+    monkeypatch.setenv("BROWSER", "any")
+    monkeypatch.setattr(webbrowser, "open", opened.put)
+    with explore(wait=False) as explorer, Client(explorer) as client:
+        link = opened.get(timeout=60)
+        assert client.headers.pop("X-Token") not in link
+        assert client.get(link, headers={"Origin": "null"}).status_code == 403
+        page = client.get(link, follow_redirects=True)
+        assert page.status_code == 200 and page.url == explorer.url
+        assert client.get(link).status_code == 403
 
 
 def test_a_request_cannot_name_a_path(client, tmp_path):
@@ -124,7 +139,7 @@ def test_the_command_serves_until_interrupted(model, table, tmp_path):
     ) as process:
         try:
             with Client(SimpleNamespace(url=process.stdout.readline().split()[-1])) as client:
-                assert client.ask("describe")["target"] == "fraud"
+                assert client.ask("describe")["targets"] == ["fraud", "fraud"]
             process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         finally:

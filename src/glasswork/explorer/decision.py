@@ -26,10 +26,12 @@ def decision(subject: Subject, query: Query) -> dict[str, Any]:
     basis = query.get("basis", str)
     basis = basis if basis in bases else bases[0]
     rows = _rows(subject, position, basis)
-    cost = decide.Cost(fn=query.number("fn", 1, 0, 1e12), fp=query.number("fp", 1, 0, 1e12))
+    cost = decide.Cost(
+        **{name: query.number(name, own, 0, 1e12) for name, own in subject.own_costs(position).items()}
+    )
     labelled = basis != "unlabelled"
     cut = decide.Threshold(threshold, cost if labelled else None, _CONFIDENCE, False, rows)
-    measures = cut.frame().rename(index={cost.name: "cost"})
+    measures = cut.frame().rename(index={cost.name: "cost"}).clip(lower=0)  # Right decisions are free here.
     edges = np.linspace(0, 1, _BINS + 1)
     answer = {
         "basis": basis,

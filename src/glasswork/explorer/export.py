@@ -32,8 +32,10 @@ def export(subject: Subject, query: Query) -> dict[str, str]:
                 f"at a cut-off of {threshold:.1%}",
             )
         )
+    if found["predicted"] is not None:
+        cards.append(_card(found["predicted"], "is the predicted class"))
     if found["actual"] is not None:
-        cards.append(_card(found["actual"], f"recorded as {subject.target}"))
+        cards.append(_card(found["actual"], f"recorded as {subject.targets[case.position]}"))
     now, before = ([spell(cell) for cell in case.values(row)] for row in (case.row, case.original))
     changes = [
         f"{name} from {old} to {new}"

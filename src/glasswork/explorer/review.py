@@ -20,14 +20,15 @@ _POINTS, _USUAL_FEATURES = 60, 6
 
 def listing(subject: Subject, query: Query) -> dict[str, Any]:
     """One page of the rows that match the search, in the order asked for."""
-    scores = subject.predictions[:, subject.position(query)]
+    position = subject.position(query)
+    scores = subject.predictions[:, position]
     rows = np.arange(len(scores))
     if query.get("selected", bool):
         overview = Overview.of(subject, query)
         rows = np.sort(overview.rows[np.flatnonzero(overview.selected(query))])
     for word in query.get("search", str, "").casefold().split()[:8]:
         rows = rows[_matching(subject.table.iloc[rows], word) | (rows == _as_number(word))]
-    columns = {"name": subject.name_column, "actual": subject.target}
+    columns = {"name": subject.name_column, "actual": subject.targets[position]}
     sort = query.choice("sort", ["risk", "row", *(key for key, column in columns.items() if column)])
     if sort in columns:
         cells = subject.table[columns[sort]].iloc[rows]
@@ -42,7 +43,7 @@ def listing(subject: Subject, query: Query) -> dict[str, Any]:
         "page": page,
         "first": page * PAGE_ROWS,
         "columns": columns,
-        "rows": [identity(Case(subject, row, "{}", 0)) | {"risk": scores[row]} for row in shown],
+        "rows": [identity(Case(subject, row, "{}", position)) | {"risk": scores[row]} for row in shown],
     }
 
 
@@ -75,6 +76,7 @@ def evidence(subject: Subject, query: Query) -> dict[str, Any]:
     return {
         **identity(case),
         "prediction": case.predict(case.row),
+        "predicted": case.predicted_class(),
         "summary": " ".join([result.headline(), *result.remarks()])
         if exact
         else meaning(subject, result, case.position),

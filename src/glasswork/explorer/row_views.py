@@ -19,6 +19,7 @@ _POINTS, _NEARBY, _ZOOM = 32, 40, 1.5
 def describe(subject: Subject, query: Query) -> dict[str, Any]:
     """What the configuration needs to know."""
     positions = range(len(subject.outputs))
+    head = subject.model.function(subject.sample.iloc[:200])
     return {
         "rows": len(subject.frame),
         "features": [axis.describe() | {"offered": axis.offered()} for axis in subject.axes.values()],
@@ -26,10 +27,13 @@ def describe(subject: Subject, query: Query) -> dict[str, Any]:
         "quantities": [subject.quantity(position) for position in positions],
         "thresholds": [subject.own_threshold(position) for position in positions],
         "output": subject.position(Query({})),
-        "row": _telling_row(subject),
+        # A row to open first: one that scores high, but not so high that nothing moves it.
+        "row": subject.order[np.argsort(head[:, subject.position(Query({}))])[int(0.93 * len(head))]],
+        "spans": np.ptp(head, axis=0),
         "classifier": subject.model.classes is not None,
         "methods": subject.methods,
-        "target": subject.target,
+        "targets": subject.targets,
+        "costs": [subject.own_costs(position) for position in positions],
         "notes": subject.notes,
         "mostSliced": MOST_SLICED,
     }
@@ -43,6 +47,7 @@ def local(subject: Subject, query: Query) -> dict[str, Any]:
     return {
         **identity(case),
         "prediction": prediction,
+        "predicted": case.predicted_class(),
         "unedited": prediction if case.edits == "{}" else case.predict(case.original),
         "values": case.values(case.row),
         "originals": case.values(case.original),
@@ -58,7 +63,7 @@ def identity(case: Case) -> dict[str, Any]:
     subject = case.subject
     name, actual = (
         spell(subject.table[column].iloc[case.number]) if column else None
-        for column in (subject.name_column, subject.target)
+        for column in (subject.name_column, subject.targets[case.position])
     )
     return {"row": case.number, "name": name, "actual": actual}
 
@@ -117,9 +122,3 @@ def _leading(case: Case, query: Query) -> list[str]:
     if not names:
         raise GlassworkError("This model reads only free text, which has no range to slice along.")
     return names
-
-
-def _telling_row(subject: Subject) -> int:
-    """A row to open first: one that scores high, but not so high that nothing moves it."""
-    head = subject.model.function(subject.sample.iloc[:200])[:, subject.position(Query({}))]
-    return int(subject.order[np.argsort(head)[int(0.93 * len(head))]])

@@ -12,6 +12,7 @@ import pandas as pd
 from glasswork import explain, tables
 from glasswork.core.errors import GlassworkError, check_choice
 from glasswork.core.frames import as_frame
+from glasswork.core.goals import Cost, parse_goal
 from glasswork.core.labels import encode_labels
 from glasswork.core.model import Model
 from glasswork.core.parallel import map_blocks
@@ -57,7 +58,9 @@ class Subject:
         self.outputs = [
             str(name) for name in model.output_names(model.function(self.frame.iloc[:1]).shape[1])
         ]
-        self.target = self._guess_target() if target is None else target
+        #: For each output, the column that holds its true outcome, or "".
+        self.targets = self._find_targets(target)
+        self.target = self.targets[0]
         #: Each row's class position, or -1 where it has no label; None without labels.
         self.labels = self._read_labels(self.target) if self.target and model.classes is not None else None
         self._surrogates = lru_cache(maxsize=32)(self._fit_surrogate)
@@ -79,7 +82,7 @@ class Subject:
     def name_column(self) -> str | None:
         """A column that tells the rows apart, such as an identifier."""
         head = self.table.head(1000)
-        named = (name for name in self.spare if name != self.target and head[name].dtype.kind != "f")
+        named = (name for name in self.spare if name not in self.targets and head[name].dtype.kind != "f")
         return next((name for name in named if head[name].nunique() > 0.9 * len(head)), None)
 
     @cached_property
@@ -133,6 +136,14 @@ class Subject:
             else max(1 - self.model.threshold, 0.0)
         )
 
+    def own_costs(self, position: int) -> dict[str, float]:
+        """What a miss and a false alarm cost beyond the right decision: as in a study's goal, or else 1."""
+        goal = parse_goal(self.study.record.goal) if self.study is not None else None
+        if not isinstance(goal, Cost) or self.model.positive is None:
+            return {"fn": 1, "fp": 1}
+        costs = [goal.fn - goal.tp, goal.fp - goal.tn]
+        return dict(zip(("fn", "fp"), costs if position == self.model.positive else costs[::-1], strict=True))
+
     def threshold(self, query: Query) -> float | None:
         own = self.own_threshold(self.position(query))
         return None if own is None else float(query.number("threshold", own, 0, 1))
@@ -172,12 +183,24 @@ class Subject:
             self.notes.append(repr(unread))
         return as_frame(self.study.cleaner.retype(complete))
 
+    def _find_targets(self, chosen: str | None) -> list[str]:
+        if self.model.classes is None:
+            spare = {name.casefold(): name for name in self.spare}
+            named = [spare.get(name.casefold(), "") for name in self.model.outputs or ()]
+            if named and (chosen is None or (chosen and chosen in named)):
+                return named
+        return [self._guess_target() if chosen is None else chosen] * len(self.outputs)
+
     def _guess_target(self) -> str:
         """The study's own target, or else a spare column that holds the model's classes."""
         if self.study is not None:
             wanted = self.study.targets[0].casefold()
             found = [name for name in self.spare if name.casefold() == wanted]
-            return found[0] if found and len(self.study.targets) == 1 else ""
+            try:
+                return found[0] if found and (self._read_labels(found[0]) >= 0).any() else ""
+            except GlassworkError as error:
+                self.notes.append(f"{found[0]} is not taken as the true outcome. {error}")
+                return ""
         found = [name for name in self.spare if self.model.classes is not None and self._holds_classes(name)]
         return found[0] if len(found) == 1 else ""
 
@@ -235,6 +258,15 @@ class Case:
 
     def predict(self, row: pd.DataFrame) -> float:
         return float(self.subject.model.function(row)[0, self.position])
+
+    def predicted_class(self) -> str | None:
+        """Among more than two classes, the one that the model decides on, which one probability does not tell."""
+        subject = self.subject
+        if subject.model.classes is None or len(subject.outputs) <= 2:
+            return None
+        outputs = subject.model.function(self.row)
+        decided = outputs.argmax(axis=1) if subject.study is None else subject.study.rule.decide(outputs)
+        return subject.outputs[int(decided[0])]
 
     def explained(self, explainer: str | Sampling) -> tuple[Array, Any]:
         """One signed number a feature, and the result that they come from."""

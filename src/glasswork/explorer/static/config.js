@@ -22,7 +22,7 @@ export function render(ready) {
   offer(
     control("target"),
     [["", "None"], ...columns.map((name) => [name, name])],
-    state.target ?? (ready ? about.target : ""),
+    ready ? about.targets[output()] : state.target,
   );
   find("#settings").disabled = control("output").disabled = !ready;
   if (!ready) return;
@@ -77,7 +77,7 @@ const CHANGES = {
   model: ({ value }) => update({ ...NEW_SUBJECT, model: +value }),
   table: ({ value }) => update({ ...NEW_SUBJECT, table: +value }),
   target: ({ value }) => update({ ...NO_SELECTION, target: value, sort: "risk", features: [], only: false, edits: {} }),
-  output: ({ value }) => update({ ...NEW_CLASS, output: +value }),
+  output: ({ value }) => update({ ...NEW_CLASS, output: +value, sort: known.about.targets[value] ? state.sort : "risk" }),
   explainer: ({ value }) => update({ ...NO_SELECTION, explainer: value }),
   kind: ({ value }) => resample({ kind: value }),
   sampler: ({ value }) => resample({ sampler: value }),

@@ -141,14 +141,16 @@ function setCutoff(value, dragging = false) {
 }
 
 export function render() {
-  const { classifier } = known.about;
+  const { classifier, costs, outputs } = known.about;
   for (const panel of find("#decision").children) panel.hidden = (panel.id === "no-cutoff") === classifier;
   if (!classifier) return;
   show(control("threshold"), +threshold().toPrecision(4));
-  for (const name of ["fn", "fp"]) show(control(name), state[name]);
+  for (const name of ["fn", "fp"]) show(control(name), state[name] ?? costs[output()][name]);
   cut.style.left = percentage(threshold());
   cut.setAttribute("aria-valuenow", threshold());
   fill(cut.firstChild, `Flag from ${percent(threshold(), 1)}`);
+  // Among more classes a model has no cut-off of its own.
+  fill(find("#own-cutoff"), outputs.length > 2 ? "Back to 50%" : "The model's own");
   find("#own-cutoff").disabled = state.threshold === null;
   load({ ...subject(), output: output(), threshold: state.threshold, fn: state.fn, fp: state.fp, basis: state.basis });
 }

@@ -2,7 +2,7 @@
 
 import { ask, channel, notify } from "./api.js";
 import { clipped, fill, find, html, svg } from "./dom.js";
-import { cell, count, percent, signed, tick } from "./format.js";
+import { cell, count, percent, sharedDigits, signed, tick } from "./format.js";
 import {
   BLUE,
   GREY,
@@ -106,7 +106,7 @@ function card(feature, answer, range, colours) {
     html(
       "span",
       { class: at ? "end high" : "end low" },
-      known.about.classifier ? percent(end) : tick({}, +end.toPrecision(3)),
+      known.about.classifier ? percent(end) : tick({ low: range[0], high: range[1] }, +end.toPrecision(3 + sharedDigits(end, range[1] - range[0]))),
     ),
   );
   return html("figure", {}, caption, html("div", { class: "chart" }, drawing, dot, ends), tickStrip(feature, 200));

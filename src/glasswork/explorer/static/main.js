@@ -17,10 +17,14 @@ import { NEW_SUBJECT, known, onChange, state, subject, update } from "./state.js
 
 const VIEWS = { overview: [overview], row: [local, context], review: [cases, evidence, flow], decision: [decision] };
 const tabs = [...find("#tabs").children];
+const descriptions = new Map();
 let described = null;
 
 const describe = channel("describe", find("#main"), (about, request) => {
-  [known.about, described] = [about, JSON.stringify(request)];
+  // On the way back from a table that failed, the views still hold what they drew for this description.
+  described = JSON.stringify(request);
+  if (!descriptions.has(described)) descriptions.set(described, about);
+  known.about = descriptions.get(described);
   find("#notes").hidden = !about.notes.length;
   fill(find("#notes pre"), about.notes.join("\n\n"));
   fill(find("#status"), `${count(about.rows)} rows · ${count(about.features.length)} features`);

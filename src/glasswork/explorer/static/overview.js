@@ -2,7 +2,7 @@
 
 import { ask, fail } from "./api.js";
 import { clipped, fill, find, html } from "./dom.js";
-import { count, number } from "./format.js";
+import { count, precise } from "./format.js";
 import * as parallel from "./parallel.js";
 import { NO_SELECTION, everyRow, hasSelection, known, state, update, without } from "./state.js";
 import * as strategies from "./strategies.js";
@@ -111,7 +111,9 @@ function drawSelection(chosen) {
     html("b", { id: "selected-count" }, `${count(chosen.length)} selected`),
     state.strategy !== null && chip(`Strategy ${state.strategy + 1}`, { strategy: null }),
     Object.entries(state.brushes).map(([key, [low, high]]) =>
-      chip(`${parallel.title(key)}: ${number(low, 2)} to ${number(high, 2)}`, { brushes: without(state.brushes, key) }),
+      chip(`${parallel.title(key)}: ${[low, high].map((end) => precise(end, high - low, 2)).join(" to ")}`, {
+        brushes: without(state.brushes, key),
+      }),
     ),
     html(
       "button",

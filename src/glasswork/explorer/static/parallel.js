@@ -2,10 +2,11 @@
 
 import { channel } from "./api.js";
 import { breakable, fill, find, html, onArrows, onDrag, onResize, svg } from "./dom.js";
-import { count, number, percent } from "./format.js";
+import { count, percent, precise, sharedDigits } from "./format.js";
 import { clamp, extent, percentage, polyline, scale, shade, ticks } from "./plot.js";
 import { drawLines } from "./raster.js";
 import { explainer, known, openRow, state, theCase, update, without } from "./state.js";
+import { prediction as spellPrediction } from "./verdict.js";
 
 const [HEIGHT, PADDING, MARGIN, LEAST_GAP, REACH] = [260, 4, 52, 92, 6];
 const [behind, front] = [html("canvas"), html("canvas")];
@@ -130,7 +131,8 @@ function place(axis, x, gap, labelled) {
   axis.element.style.left = `${x}px`;
   axis.label.style.width = `${Math.min(gap - 8, 2 * MARGIN + 40)}px`;
   const along = scale(...axis.range);
-  const spell = axis.key === "prediction" && known.about.classifier ? (value) => percent(value) : number;
+  const spell = (value) =>
+    axis.key === "prediction" && known.about.classifier ? percent(value) : precise(value, axis.range[1] - axis.range[0], 3);
   const marks = labelled ? ticks(...axis.range, 5) : [0];
   fill(
     axis.marks,
@@ -156,7 +158,8 @@ function makeAxis(key) {
     // A brush that touches an end of the axis reaches past it, for lines that are drawn there or are yet to come.
     const [low, high] = ends
       .sort((a, b) => a - b)
-      .map((share) => +scale(0, 1, ...axis.range)(share + 1e-3 * ((share >= 1) - (share <= 0))).toPrecision(5));
+      .map((share) => scale(0, 1, ...axis.range)(share + 1e-3 * ((share >= 1) - (share <= 0))))
+      .map((end) => +end.toPrecision(5 + sharedDigits(end, axis.range[1] - axis.range[0])));
     update({ brushes: { ...state.brushes, [key]: [key === "r2" && low <= 0 ? -1e9 : low, high] } }, { dragging });
   };
   const shifted = ([low, high], by) => [low, high].map((end) => end + clamp(by, -low, 1 - high));
@@ -208,10 +211,7 @@ function hover(found) {
   if (!found) return;
   const prediction = lines.values[found.line * lines.stride];
   Object.assign(tip.style, { left: `${found.x}px`, top: `${found.y}px` });
-  fill(
-    tip,
-    `Row ${count(lines.rows[found.line])} · ${known.about.classifier ? percent(prediction, 1) : number(prediction, 4)}`,
-  );
+  fill(tip, `Row ${count(lines.rows[found.line])} · ${spellPrediction(prediction)}`);
 }
 
 fill(find("#parallel"), plot);

@@ -25,8 +25,8 @@ const DEFAULTS = {
   page: 0,
   selected: false,
   threshold: null,
-  fn: 1,
-  fp: 1,
+  fn: null,
+  fp: null,
   basis: "",
 };
 const VIEWS = ["overview", "row", "review", "decision"];
@@ -35,7 +35,7 @@ const defaults = (...names) => Object.fromEntries(names.map((name) => [name, DEF
 
 /** What no longer means anything once the explanations, the class, or the model or table change. */
 export const NO_SELECTION = defaults("brushes", "strategy", "selected", "page");
-export const NEW_CLASS = { ...NO_SELECTION, threshold: null };
+export const NEW_CLASS = { ...NO_SELECTION, ...defaults("threshold", "fn", "fp") };
 export const NEW_SUBJECT = {
   ...NEW_CLASS,
   ...defaults("target", "output", "explainer", "features", "only", "row", "edits", "search", "sort", "basis"),

@@ -2,9 +2,10 @@
 
 import { channel } from "./api.js";
 import { empty, fill, find, html, onResize } from "./dom.js";
-import { count, number, percent } from "./format.js";
+import { count, percent } from "./format.js";
 import { INK, PALETTE, extent, scale, surface } from "./plot.js";
 import { known, openRow, state, update } from "./state.js";
+import { prediction as spellPrediction } from "./verdict.js";
 
 const [panel, canvas, list] = [find("#strategies"), find("#map"), find("#clusters")];
 let [lines, chosen, found, places, relink, pendingMap] = [null, null, null, [], null, null];
@@ -24,7 +25,7 @@ const load = channel("strategies", panel, (answer, request) => {
 });
 
 function entry({ rule, rows, precision, recall, reasons, prediction }, at) {
-  const mean = known.about.classifier ? percent(prediction) : number(prediction);
+  const mean = known.about.classifier ? percent(prediction) : spellPrediction(prediction);
   const fit = `The rule picks out ${percent(recall)} of this strategy's rows, and ${percent(precision)} of the rows that it picks out belong here.`;
   return html(
     "button",

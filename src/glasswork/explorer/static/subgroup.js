@@ -2,9 +2,10 @@
 
 import { channel } from "./api.js";
 import { clipped, empty, fill, find, html } from "./dom.js";
-import { number, percent } from "./format.js";
+import { percent } from "./format.js";
 import { INK, histograms, key, stretched, tickStrip } from "./plot.js";
 import { hasSelection, known, selection, state } from "./state.js";
+import { prediction } from "./verdict.js";
 
 const panel = find("#subgroup");
 const COLOURS = [INK, "#c3cad3"];
@@ -19,7 +20,7 @@ const load = channel("subgroup", panel, ({ count, rule, predictions, differences
       found,
       empty(count ? "Every row is selected, so there is nothing to compare with." : "No row is selected."),
     );
-  const [mine, theirs] = predictions.map((mean) => (known.about.classifier ? percent(mean) : number(mean)));
+  const [mine, theirs] = predictions.map((mean) => (known.about.classifier ? percent(mean) : prediction(mean)));
   fill(
     found,
     html("p", { class: "rule" }, rule.text),

@@ -1,15 +1,20 @@
 // A row's prediction as a headline, for the explanation and for the case review.
 
 import { clipped, fill, html } from "./dom.js";
-import { count, number, percent } from "./format.js";
+import { count, percent, precise } from "./format.js";
 import { known, output, threshold } from "./state.js";
 
-export const prediction = (value) => (known.about.classifier ? percent(value, 1) : number(value, 4));
+export const prediction = (value) => (known.about.classifier ? percent(value, 1) : precise(value, known.about.spans[output()]));
 
 export function drawVerdict(element, answer, edited) {
   const { about } = known;
   const flagged = answer.prediction >= threshold();
-  const facts = [`Row ${count(answer.row)}`, answer.name, answer.actual !== null && `recorded as ${answer.actual}`];
+  const facts = [
+    `Row ${count(answer.row)}`,
+    answer.name,
+    answer.predicted !== null && `predicted as ${answer.predicted}`,
+    answer.actual !== null && `recorded as ${answer.actual}`,
+  ];
   const before = answer.unedited === undefined ? "" : `, was ${prediction(answer.unedited)}`;
   fill(
     element,
@@ -29,7 +34,7 @@ export function drawVerdict(element, answer, edited) {
           ),
         edited && html("span", { class: "badge edited" }, `What if${before}`),
       ),
-      html("div", { class: "note clip" }, facts.filter(Boolean).join(" · ")),
+      html("div", { class: "note" }, facts.filter(Boolean).join(" · ")),
     ),
   );
 }
