@@ -101,6 +101,16 @@ def as_axis(name: str, values: Any) -> Axis:
     return _of_list(name, values if several else [values])
 
 
+def _parts_with_spaces(estimator: Any) -> dict[str, Any]:
+    """The estimator if it names embedded dimensions, or else its parts that do, by the prefix of their keys."""
+    if hasattr(estimator, "search_space"):
+        return {"": estimator}
+    nested = estimator.get_params(deep=True).items()
+    return {
+        f"{name}__": part for name, part in nested if is_estimator(part) and hasattr(part, "search_space")
+    }
+
+
 class Space:
     """Alternative branches, each an axis a parameter. The dimensions inside the estimator join every branch."""
 
@@ -112,7 +122,12 @@ class Space:
             raise GlassworkError(
                 f'The space must be a dict such as {{"alpha": [0.1, 1]}}, or a list of them; got {space!r}.'
             )
-        embedded = estimator.search_space() if hasattr(estimator, "search_space") else {}
+        parts = _parts_with_spaces(estimator)
+        embedded = {
+            prefix + name: axis
+            for prefix, part in parts.items()
+            for name, axis in part.search_space().items()
+        }
         self.embedded = {name: as_axis(name, values) for name, values in embedded.items()}
         #: The branches as written, in the user's order and without the embedded dimensions.
         self.written = [{name: as_axis(name, values) for name, values in b.items()} for b in written]
@@ -120,7 +135,7 @@ class Space:
         self.branches = [
             dict(sorted((self.embedded | branch).items())) for branch in self._checked(estimator)
         ]
-        self._inactive = getattr(estimator, "inactive", None)
+        self._switching = {prefix: part for prefix, part in parts.items() if hasattr(part, "inactive")}
 
     def _checked(self, estimator: Any) -> list[dict[str, Axis]]:
         own = {*estimator.get_params(deep=True), *self.embedded}
@@ -156,13 +171,20 @@ class Space:
     def conditional(self) -> bool:
         if len(self.branches) > 1:
             return True
-        return self._inactive is not None and any(
+        return bool(self._switching) and any(
             len(params) < len(self.branches[0]) for params in itertools.islice(self.draws(0), 30)
         )
 
     def active(self, params: Params) -> Params:
         """Without the parameters that the others switch off."""
-        idle = self._inactive(self.defaults | params) if self._inactive else ()
+        idle: set[str] = set()
+        for prefix, part in self._switching.items():
+            own = {
+                name.removeprefix(prefix): value
+                for name, value in (self.defaults | params).items()
+                if name.startswith(prefix)
+            }
+            idle |= {prefix + name for name in part.inactive(own)}
         return {name: value for name, value in params.items() if name not in idle} if idle else params
 
     def point(self, positions: Any, branch: int = 0) -> Params:
