@@ -138,3 +138,10 @@ def test_costs_among_many_classes():
     assert list(decided.labels) == ["c", "a"]
     assert decided.expected_cost == pytest.approx([0.9, 0.21])
     assert np.trace(decided.confusion()) == 2
+
+
+def test_a_cost_from_few_mistakes_has_no_negative_end():
+    y = np.arange(178) % 2
+    scores = np.where(np.arange(178) < 2, 1 - y, y)
+    value, low, high = gw.decide.at(y, scores, 0.5, goal="cost(fn=1, fp=1)").frame().iloc[-1]
+    assert 0 < low < value == pytest.approx(2 / 178) and high > 3 * value

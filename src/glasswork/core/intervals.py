@@ -55,10 +55,10 @@ def score_interval(
     if not metric.coded or np.isnan(value):
         return value, value - margin, value + margin
     if metric.name == "r2":
-        low, high = _around_size(1 - value, margin)
+        low, high = around_size(1 - value, margin)
         return value, 1 - high, 1 - low
     if not metric.greater_is_better:
-        return value, *_around_size(value, margin)
+        return value, *around_size(value, margin)
     if 0 < value < 1 and margin > 0:
         reach = margin / (value * (1 - value))
         return value, float(expit(logit(value) - reach)), float(expit(logit(value) + reach))
@@ -68,6 +68,7 @@ def score_interval(
     return value, max(0.0, value - slack), min(1.0, value + slack)
 
 
-def _around_size(size: float, margin: float) -> tuple[float, float]:
+def around_size(size: float, margin: float) -> tuple[float, float]:
+    """An interval for something that cannot be negative, symmetric in its logarithm."""
     factor = float(np.exp(min(margin / size, 5))) if size > 0 else 1.0
     return size / factor, size * factor

@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from glasswork.core.errors import GlassworkError, check_share
 from glasswork.core.goals import Cost, CutoffGoal, FBeta, Floor, Goal, parse_goal
+from glasswork.core.intervals import around_size
 from glasswork.core.results import Result
 from glasswork.core.sweep import Counts, sweep
 from glasswork.core.types import Array
@@ -100,7 +101,12 @@ class Threshold(Result):
         if self.rows.groups is not None:
             pull = np.bincount(self.rows.groups, pull)
         margin = float(ndtri((1 + self.confidence) / 2) * np.linalg.norm(pull))
-        return value, value - margin, value + margin
+        if isinstance(goal, FBeta):
+            return value, max(0.0, value - margin), min(1.0, value + margin)
+        # A cost from few mistakes is skewed, and never below that of making none.
+        least = min(goal.tp, goal.tn)
+        low, high = around_size(value - least, margin)
+        return value, least + low, least + high
 
     def confusion(self) -> pd.DataFrame:
         """Counts of rows, by their true class and by whether they are flagged."""

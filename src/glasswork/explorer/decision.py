@@ -31,7 +31,7 @@ def decision(subject: Subject, query: Query) -> dict[str, Any]:
     )
     labelled = basis != "unlabelled"
     cut = decide.Threshold(threshold, cost if labelled else None, _CONFIDENCE, False, rows)
-    measures = cut.frame().rename(index={cost.name: "cost"}).clip(lower=0)  # Right decisions are free here.
+    measures = cut.frame().rename(index={cost.name: "cost"})
     edges = np.linspace(0, 1, _BINS + 1)
     answer = {
         "basis": basis,
