@@ -59,7 +59,7 @@ def second_round(
 
     def boosted(leaves: int, columns: float, further: float = 1.0, **options: Any) -> Boosted:
         # Fewer boosters are tried on a tangled table, and they need more rounds.
-        rounds = int(rounds_for(size, leaves, columns) * (2.6 if detailed else 1.4 if tangled else 1))
+        rounds = int(rounds_for(size, leaves, columns) * (5.5 if detailed else 1.4 if tangled else 1))
         rate = float(
             np.clip(further * distance / min(0.6 * rounds, 130 + distance * 10), 0.04, 0.15).round(3)
         )
@@ -68,10 +68,7 @@ def second_round(
     learners: list[Learner] = []
     wide = int(np.clip(size.rows / 300, 24, 128))
     if detailed:
-        learners += [
-            boosted(2 * wide, 0.6, 0.7, smallest_leaf=10, ridge=20, bins=1023),
-            boosted(wide, 0.6, bins=1023),
-        ]
+        learners.append(boosted(2 * wide, 0.6, 0.4, smallest_leaf=10, ridge=20, bins=1023))
     elif tangled:
         learners.append(boosted(wide, 0.6, smallest_leaf=10))
         if size.rows < 10_000:
