@@ -3,12 +3,10 @@
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Literal
-
-from cyclopts import Parameter
+from typing import Literal
 
 from glasswork.cli.options import Reading
-from glasswork.core.errors import GlassworkError
+from glasswork.cli.outputs import Output, check_outputs, draw
 
 
 def quantify(
@@ -19,7 +17,7 @@ def quantify(
     every: Literal["day", "week", "month", "quarter", "year"] = "month",
     shift: Literal["auto", "prior", "covariate"] = "auto",
     confidence: float = 0.95,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Output = None,
     chart: Path | None = None,
     jobs: int = -1,
     reading: Reading | None = None,
@@ -48,20 +46,11 @@ def quantify(
         How many cores to use; -1 for all.
     """
     from glasswork import tables
-    from glasswork.core.files import replacing, write_text
-    from glasswork.core.page import bullets, figure, format_cell, page, table
+    from glasswork.core.page import format_cell
     from glasswork.study import load
     from glasswork.study.prevalence import ROWS_AT_ONCE
 
-    if chart is not None and chart.suffix not in (".png", ".svg", ".html"):
-        raise GlassworkError(f"--chart must end in .png, .svg or .html; got {chart}.")
-    for written in (output, chart):
-        if (
-            written
-            and written.exists()
-            and any(path.exists() and written.samefile(path) for path in (study, data))
-        ):
-            raise GlassworkError(f"Writing to {written} would replace an input. Name another file.")
+    check_outputs([study, data], output, chart=chart)
     batches = tables.read_batches(data, ROWS_AT_ONCE, **(reading or Reading()).options())
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", tables.ReadingWarning)
@@ -72,12 +61,8 @@ def quantify(
         print(warning.message, file=sys.stderr)
     if output is not None:
         tables.write(found.frame().astype({found.frame().columns[0]: str}), output)
-    if chart is not None and chart.suffix == ".html":
-        parts = figure(found.chart()), table(found.summary(), limit=5000), bullets(found.remarks())
-        write_text(chart, page(found.headline(), *parts))
-    elif chart is not None:
-        with replacing(chart) as draft:
-            found.chart().save(draft)
+    if chart is not None:
+        draw(found, chart)
     print(
         found.headline(),
         found.summary().to_string(index=False, float_format=format_cell),

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from glasswork.cli.options import Reading
+from glasswork.cli.outputs import check_outputs, draw
 from glasswork.core.errors import GlassworkError
 
 sensitivity = App(name="sensitivity", help="Find which inputs drive a simulator or a model.")
@@ -67,18 +68,10 @@ class Report:
 
     def options(self, *sources: Path | str | None) -> dict[str, Any]:
         """Keywords for the analysis. Files that cannot be written are refused now, before any run."""
-        if self.chart is not None and self.chart.suffix.lower() not in (".png", ".svg"):
-            raise GlassworkError(f"The chart's name must end in .png or .svg; got {self.chart}.")
-        if self.out is not None and any(
-            source and Path(source).resolve() == self.out.resolve() for source in sources
-        ):
-            raise GlassworkError(
-                f"--out would replace {self.out}, which this command needs. Give another name."
-            )
+        check_outputs(sources, self.out, chart=self.chart)
         return _given(confidence=self.confidence, components=self.components, max_failed=self.max_failed)
 
     def show(self, result: Any) -> None:
-        from glasswork.core.files import replacing
         from glasswork.tables import write
 
         print(result)
@@ -87,8 +80,7 @@ class Report:
         if self.out is not None:
             write(result.frame().reset_index(), self.out)
         if self.chart is not None:
-            with replacing(self.chart) as draft:
-                result.chart().save(draft, format=self.chart.suffix.lower()[1:])
+            draw(result, self.chart)
 
 
 def _given(**options: Any) -> dict[str, Any]:
