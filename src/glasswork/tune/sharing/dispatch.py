@@ -65,7 +65,8 @@ def fit_variants(
 ) -> Results:
     """For each variant of an unfitted estimator, its fit or its failure. `cache` lasts as long as the rows do."""
     name = class_name(estimator)
-    if name == "sklearn.Pipeline" and not estimator.transform_input:
+    # Weights are the only further input that a fit gets, so only they could need transforming.
+    if name == "sklearn.Pipeline" and "sample_weight" not in (estimator.transform_input or ()):
         return _pipeline(estimator, variants, rows, outputs_suffice, cache)
     if name == "glasswork.Learner":
         return _learner(estimator, variants, rows, outputs_suffice, cache)
